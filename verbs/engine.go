@@ -1,0 +1,72 @@
+package verbs
+
+import (
+	"net/netip"
+	"time"
+)
+
+// An Engine is the inside of a [Device]: the goroutine that holds it has the device's one lock. Handlers, jobs and timers
+// run there, on whichever goroutine is driving the device, so protocols written as handlers advance while the program
+// computes, and need no lock of their own.
+//
+// A device has one Engine, which may be kept but used only inside: in a handler, or between [Device.Enter] and Leave.
+// Code inside must not block, and must not call the methods of the device or its objects, which enter by themselves.
+type Engine interface {
+	// Leave sends what was posted and gives up the engine. Only the goroutine that entered calls it.
+	Leave()
+	// Wait drives the device until c is signalled, or parks while another goroutine drives it. Others may enter
+	// meanwhile. It fails only with [ErrClosed]. Handlers must not call it.
+	Wait(c *Cond) error
+	// Poll drives the device for one step, unless another goroutine is driving it. Others may enter meanwhile. Handlers
+	// must not call it.
+	Poll()
+	// Handoff says that the caller is about to leave work unfinished, so that the background takes over within
+	// microseconds rather than milliseconds.
+	Handoff()
+
+	// Now is the device's monotonic time. It is read once for a batch of work.
+	Now() time.Duration
+	// Defer runs j once, before the device next sends or sleeps. A job that defers itself runs again after the next poll,
+	// which is how long work proceeds in slices.
+	Defer(j Job)
+	// NewTimer returns a stopped timer that runs j.
+	NewTimer(j Job) Timer
+	// Go runs f outside the engine, where it may block.
+	Go(f func())
+
+	// CreateQP is [PD.CreateQP].
+	CreateQP(pd PD, config QPConfig) (QP, error)
+	// DestroyQP is [QP.Close].
+	DestroyQP(qp QP)
+	// Connect starts [QP.Connect]. The outcome is an [Event].
+	Connect(qp QP, to netip.AddrPort, params ConnParams) error
+	// Disconnect starts [QP.Disconnect]. Its end is an [Event].
+	Disconnect(qp QP)
+	// PostSend is [QP.PostSend] with the doorbell deferred: requests leave together, when the device next sends.
+	PostSend(qp QP, wr SendWR) error
+	// PostRecv is [RecvQueue.PostRecv].
+	PostRecv(q RecvQueue, wr RecvWR) error
+	// RegisterMR is [PD.RegisterMR].
+	RegisterMR(pd PD, buf []byte, access Access) (MR, error)
+	// DeregisterMR is [PD.DeregisterMR].
+	DeregisterMR(pd PD, mr MR) error
+}
+
+// A Job is work that runs inside an [Engine].
+type Job interface {
+	Run()
+}
+
+// JobFunc makes a function a [Job].
+type JobFunc func()
+
+// Run calls f.
+func (f JobFunc) Run() { f() }
+
+// A Timer runs a job on time, whether or not a caller is driving the device. It is used inside the engine.
+type Timer interface {
+	// Reset makes the job run once, d from now, in place of any run that was due.
+	Reset(d time.Duration)
+	// Stop cancels the run that is due, if there is one.
+	Stop()
+}
