@@ -1,0 +1,28 @@
+package crc
+
+import (
+	"hash/crc32"
+	"unsafe"
+)
+
+func updatePortable(state uint32, p []byte) uint32 {
+	return ^crc32.Update(^state, crc32.IEEETable, noescape(p))
+}
+
+func copyPortable(state uint32, dst, src []byte) uint32 {
+	copy(dst, src)
+	return updatePortable(state, src)
+}
+
+func multiply3Portable(a, b, c uint32) uint32 {
+	return multiply(a, multiply(b, c))
+}
+
+// noescape hides p from escape analysis. Package crc32 keeps no reference to its input, but calls
+// its kernel through a variable, which would move every caller's header buffer to the heap.
+//
+//go:nosplit
+func noescape(p []byte) []byte {
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(p)))
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), len(p))
+}
