@@ -1,0 +1,64 @@
+package offload
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// ErrBadArgs is wrapped by the error for [Args] that do not suit a list.
+var ErrBadArgs = errors.New("offload: bad arguments")
+
+// A Scheduler runs a job later, after other work has had its turn. A [verbs.Engine] is one.
+type Scheduler interface {
+	Defer(j verbs.Job)
+}
+
+// Args are what one run of a list works on. What the list does not use may be nil.
+type Args struct {
+	Src, Dst Buffer
+	Kernel   Kernel
+}
+
+// An Executor runs lists. Running a list again allocates nothing.
+type Executor struct {
+	scheduler Scheduler
+	pool      pool
+}
+
+// NewExecutor returns an executor that does long copies and reductions as jobs of s.
+func NewExecutor(s Scheduler) *Executor { return &Executor{scheduler: s} }
+
+// NewRun prepares a run of l, without calling the port. The buffers must be long enough for l, and must not overlap.
+// They are lent to the run until [Port.Finish].
+func (x *Executor) NewRun(l *List, args Args, port Port) (*Run, error) {
+	if err := args.check(l); err != nil {
+		return nil, err
+	}
+	r := x.pool.get(l)
+	r.executor, r.list, r.port = x, l, port
+	r.slots[Src], r.slots[Dst], r.kernel = args.Src, args.Dst, args.Kernel
+	r.state, r.unfinished, r.sliced = stateNew, len(l.tasks), 0
+	copy(r.needs, l.needs)
+	r.ready.reset(&l.classStart)
+	return r, nil
+}
+
+func (a *Args) check(l *List) error {
+	switch {
+	case len(a.Src) < l.extent[Src]:
+		return errShort(Src, a.Src, l)
+	case len(a.Dst) < l.extent[Dst]:
+		return errShort(Dst, a.Dst, l)
+	case a.Src[:l.extent[Src]].overlaps(a.Dst[:l.extent[Dst]]):
+		return fmt.Errorf("%w: Src and Dst overlap", ErrBadArgs)
+	case l.hasCalc && a.Kernel == nil:
+		return fmt.Errorf("%w: the list has a CALC task, but Kernel is nil", ErrBadArgs)
+	}
+	return nil
+}
+
+func errShort(s Slot, buf Buffer, l *List) error {
+	return fmt.Errorf("%w: %v has %d bytes, but the list needs %d", ErrBadArgs, s, len(buf), l.extent[s])
+}

@@ -1,0 +1,184 @@
+package offload
+
+const (
+	// inlineBytes bounds the copying and reducing that one event, such as Start or Done, does before it returns.
+	inlineBytes = 32 << 10
+	// sliceBytes is how much of a longer task is done between two polls. Every element size divides it.
+	sliceBytes = 64 << 10
+)
+
+func localClass(bytes int) class {
+	if bytes <= inlineBytes {
+		return classShort
+	}
+	return classLong
+}
+
+type runState uint8
+
+const (
+	statePooled runState = iota
+	stateNew
+	stateRunning
+	stateAborted
+)
+
+// A Run is one execution of a [List]. It exists from [Executor.NewRun] until [Port.Finish].
+//
+// Of the tasks that are ready together, receives start first, then sends, then local work, each in the order in which
+// they became ready.
+type Run struct {
+	executor *Executor
+	list     *List
+	port     Port
+	slots    [numSlots]Buffer
+	kernel   Kernel
+
+	needs     []int32 // for each task, how many more inputs it waits for
+	ready     readySet
+	transfers []Transfer
+
+	unfinished int // tasks that are not done
+	inFlight   int // transfers that the port holds
+	sliced     int // bytes done of the first long task
+	err        error
+	state      runState
+	advancing  bool // advance is on the stack
+	deferred   bool // the scheduler holds the run's job; this outlasts a failed run
+}
+
+// Start starts the tasks that wait for nothing. The run may finish before Start returns. If it has already failed,
+// Start does nothing.
+func (r *Run) Start() {
+	if r.state != stateNew {
+		return
+	}
+	r.state = stateRunning
+	for _, id := range r.list.roots {
+		r.ready.push(r.list.tasks[id].class, id)
+	}
+	r.advance()
+}
+
+// Fail ends the run with err, which is not nil, unless it has failed already. No further task starts, the port is told
+// to abort, and the run finishes as soon as the port holds none of its transfers: at once, if it was never started.
+func (r *Run) Fail(err error) {
+	if r.state == statePooled || r.err != nil || err == nil {
+		return
+	}
+	r.err = err
+	r.advance()
+}
+
+// advance does what the last event has made possible. An event that the port raises meanwhile only updates the run, and
+// leaves the rest to the call that is already on the stack, so the stack stays flat however long the list is.
+func (r *Run) advance() {
+	if r.advancing {
+		return
+	}
+	r.advancing = true
+	r.startReady()
+	if r.err != nil && r.state != stateAborted {
+		r.state = stateAborted
+		r.port.Abort(r.err)
+	}
+	r.advancing = false
+
+	switch {
+	case r.inFlight == 0 && (r.unfinished == 0 || r.err != nil):
+		r.finish()
+	case r.err == nil && r.ready.first() != numClasses && !r.deferred:
+		r.deferred = true
+		r.executor.scheduler.Defer((*sliceJob)(r))
+	}
+}
+
+// startReady starts ready tasks until the run fails, or only local work is left that must wait for the run's job.
+func (r *Run) startReady() {
+	for budget := inlineBytes; r.err == nil; {
+		switch c := r.ready.first(); c {
+		case classJoin:
+			r.complete(r.ready.pop(c))
+		case classRecv, classSend:
+			r.startTransfer(r.ready.pop(c))
+		case classShort:
+			t := &r.list.tasks[r.ready.peek(c)]
+			if budget -= t.dst.Len; budget < 0 {
+				return
+			}
+			r.work(t, 0, t.dst.Len)
+			r.complete(r.ready.pop(c))
+		default:
+			return
+		}
+	}
+}
+
+func (r *Run) startTransfer(id int32) {
+	t := &r.list.tasks[id]
+	ref := t.dst
+	if t.op == opSend {
+		ref = t.a
+	}
+	tr := &r.transfers[t.transfer]
+	tr.Send, tr.Endpoint, tr.Tag, tr.Buf = t.op == opSend, t.endpoint, t.tag, r.buffer(ref)
+	tr.run, tr.task = r, id
+	r.inFlight++
+	r.port.Start(tr)
+}
+
+// work does n bytes of a COPY or CALC, from offset on.
+func (r *Run) work(t *task, offset, n int) {
+	dst, a := r.buffer(t.dst.Part(offset, n)), r.buffer(t.a.Part(offset, n))
+	if t.op == opCopy {
+		copy(dst, a)
+		return
+	}
+	r.kernel(dst, a, r.buffer(t.b.Part(offset, n)))
+}
+
+func (r *Run) buffer(ref Ref) Buffer { return r.slots[ref.Slot][ref.Offset:ref.End():ref.End()] }
+
+// complete marks a task done, and queues those that it makes ready. The count of a join that waits for any input passes
+// zero only once.
+func (r *Run) complete(id int32) {
+	r.unfinished--
+	tasks := r.list.tasks
+	for _, waiter := range tasks[id].waiters {
+		if r.needs[waiter]--; r.needs[waiter] == 0 {
+			r.ready.push(tasks[waiter].class, waiter)
+		}
+	}
+}
+
+// finish pools the run before it tells the port, which may then start the next one on the same memory.
+func (r *Run) finish() {
+	port, err := r.port, r.err
+	r.state, r.list, r.port, r.err = statePooled, nil, nil, nil
+	r.slots[Src], r.slots[Dst], r.kernel = nil, nil, nil
+	r.executor.pool.put(r)
+	port.Finish(err)
+}
+
+// A sliceJob is a run as its scheduler sees it.
+type sliceJob Run
+
+// Run does one slice of the first long task. A failed run finishes without waiting for its job, which a closing engine
+// may never run, so the job may find the run pooled, or serving another list.
+func (j *sliceJob) Run() {
+	r := (*Run)(j)
+	r.deferred = false
+	if r.state != stateRunning || r.err != nil {
+		return
+	}
+	if r.ready.has(classLong) {
+		t := &r.list.tasks[r.ready.peek(classLong)]
+		n := min(sliceBytes, t.dst.Len-r.sliced)
+		r.work(t, r.sliced, n)
+		if r.sliced += n; r.sliced == t.dst.Len {
+			r.sliced = 0
+			r.complete(r.ready.pop(classLong))
+		}
+	}
+	r.advance()
+}
