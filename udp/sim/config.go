@@ -1,0 +1,110 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"time"
+)
+
+// Faults are what the network does wrong. All but Jitter are chances per datagram.
+type Faults struct {
+	Loss      float64
+	Duplicate float64
+	// Reorder holds a datagram back, so that later ones pass it.
+	Reorder float64
+	// Corrupt flips one bit of the payload.
+	Corrupt float64
+	// Jitter is the most random delay added to a datagram. It keeps the order of those from one host to another.
+	Jitter time.Duration
+}
+
+// Config describes a network. A zero field takes its default.
+type Config struct {
+	Seed   uint64
+	Faults Faults
+	// Delay is the one-way time between hosts, besides the time to cross the link of each. The default is 5 µs.
+	Delay time.Duration
+	// Rate is the bits per second of each host's link, each way. The default is 10 Gbit/s.
+	Rate int64
+	// Queue is the bytes that may wait at each output port of the switch, which drops what does not fit. The default is
+	// 1 MiB.
+	Queue int
+	// MTU is the largest IP packet of a host, unless [Host.SetMTU] changes it. The default is 1500.
+	MTU int
+	// ReceiveBuffer and SendBuffer are each link's room, charged by [udp.Footprint]. The default is 425,984, the most
+	// that stock Linux grants.
+	ReceiveBuffer, SendBuffer int
+	// Segments is the most datagrams in a run that is sent. The default is 64.
+	Segments int
+	// Limit is the virtual time at which [Network.Run] fails. The default is 10 minutes.
+	Limit time.Duration
+	// Tap sees every datagram as it is sent, before any fault, and drops it by returning false. It must not block.
+	Tap func(Packet) bool
+}
+
+// A Packet is a datagram as it leaves its link.
+type Packet struct {
+	Time     time.Duration
+	From, To netip.AddrPort
+	// ID is the IP ID: the datagram's index in its run.
+	ID uint16
+	// Data is valid until the tap returns.
+	Data []byte
+}
+
+func (c Config) withDefaults() Config {
+	const stockBuffer = 425984
+	c.Delay = cmp.Or(c.Delay, 5*time.Microsecond)
+	c.Rate = cmp.Or(c.Rate, 10e9)
+	c.Queue = cmp.Or(c.Queue, 1<<20)
+	c.MTU = cmp.Or(c.MTU, 1500)
+	c.ReceiveBuffer = cmp.Or(c.ReceiveBuffer, stockBuffer)
+	c.SendBuffer = cmp.Or(c.SendBuffer, stockBuffer)
+	c.Segments = cmp.Or(c.Segments, 64)
+	c.Limit = cmp.Or(c.Limit, 10*time.Minute)
+	return c
+}
+
+func (c Config) check() error {
+	return errors.Join(
+		c.Faults.check(),
+		checkMTU(c.MTU),
+		checkSign("Delay", c.Delay),
+		checkSign("Rate", c.Rate),
+		checkSign("Queue", c.Queue),
+		checkSign("ReceiveBuffer", c.ReceiveBuffer),
+		checkSign("SendBuffer", c.SendBuffer),
+		checkSign("Segments", c.Segments),
+		checkSign("Limit", c.Limit),
+	)
+}
+
+func (f Faults) check() error {
+	return errors.Join(
+		checkRange("Loss", f.Loss, 0, 1),
+		checkRange("Duplicate", f.Duplicate, 0, 1),
+		checkRange("Reorder", f.Reorder, 0, 1),
+		checkRange("Corrupt", f.Corrupt, 0, 1),
+		checkSign("Jitter", f.Jitter),
+	)
+}
+
+// checkMTU applies the bounds of IPv4 (RFC 791).
+func checkMTU(mtu int) error { return checkRange("MTU", mtu, 68, math.MaxUint16) }
+
+func checkRange[T int | float64](name string, value, low, high T) error {
+	if value >= low && value <= high {
+		return nil
+	}
+	return fmt.Errorf("sim: %s is %v, but must be from %v to %v", name, value, low, high)
+}
+
+func checkSign[T ~int | ~int64](name string, value T) error {
+	if value >= 0 {
+		return nil
+	}
+	return fmt.Errorf("sim: %s is %v, but must not be negative", name, value)
+}

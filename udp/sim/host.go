@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"time"
+
+	"github.com/verbena-mpi/verbena/udp/host"
+)
+
+// Hosts are numbered from 198.18.0.1, in the block that RFC 2544 sets aside for tests.
+const firstAddr = 198<<24 | 18<<16 | 1
+
+// A Host is a simulated machine. Its processors are infinitely fast: only waiting takes time.
+type Host struct {
+	net   *Network
+	index int
+	addr  netip.Addr
+	mtu   int
+	links []*link // by descriptor; nil once closed
+	paths []path  // by the index of the other host
+
+	pausedUntil time.Duration
+	// When the host's cable has carried all that is queued for it, to and from the switch.
+	uplinkFree, downlinkFree time.Duration
+}
+
+var _ host.Host = (*Host)(nil)
+
+// NewHost adds a host. The first has the address 198.18.0.1, and the others follow.
+func (n *Network) NewHost() *Host {
+	var addr [4]byte
+	binary.BigEndian.PutUint32(addr[:], firstAddr+uint32(len(n.hosts)))
+	h := &Host{net: n, index: len(n.hosts), addr: netip.AddrFrom4(addr), mtu: n.config.MTU}
+	n.hosts = append(n.hosts, h)
+	return h
+}
+
+// hostAt returns the host with the given IPv4 address, or nil.
+func (n *Network) hostAt(addr netip.Addr) *Host {
+	bytes := addr.As4()
+	if i := binary.BigEndian.Uint32(bytes[:]) - firstAddr; i < uint32(len(n.hosts)) {
+		return n.hosts[i]
+	}
+	return nil
+}
+
+// SetMTU sets the largest IP packet that the host sends or receives. It must come before [Host.Listen].
+func (h *Host) SetMTU(mtu int) {
+	if len(h.links) > 0 {
+		h.net.fail(errors.New("sim: SetMTU was called after Listen"))
+	}
+	h.net.fail(checkMTU(mtu))
+	h.mtu = mtu
+}
+
+// Sleep suspends the calling goroutine for d.
+func (h *Host) Sleep(d time.Duration) {
+	g := h.net.caller(h)
+	h.net.wakeAt(g, h.net.after(d))
+	h.net.wait(g)
+}
+
+// Pause keeps the host's goroutines from running for d, as SIGSTOP would, while its links go on filling. If the caller
+// is one of them, it stops at its next wait.
+func (h *Host) Pause(d time.Duration) { h.pausedUntil = max(h.pausedUntil, h.net.after(d)) }
+
+// Now returns the virtual time.
+func (h *Host) Now() time.Duration { return h.net.now }
+
+// Seed returns a new seed, which follows from the network's.
+func (h *Host) Seed() (seed [32]byte) {
+	for i := 0; i < len(seed); i += 8 {
+		binary.LittleEndian.PutUint64(seed[i:], h.net.random.Uint64())
+	}
+	return seed
+}
+
+// Go adds a goroutine, which may run once the caller waits.
+func (h *Host) Go(f func()) { h.net.spawn(h, f) }
+
+// Spin returns false: nothing can arrive until the caller waits.
+func (h *Host) Spin(time.Duration) bool { return false }
+
+// Relax sleeps for a microsecond, so that a polling loop lets time pass.
+func (h *Host) Relax() { h.Sleep(time.Microsecond) }

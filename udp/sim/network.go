@@ -1,0 +1,112 @@
+// Package sim simulates hosts on one Ethernet switch, in virtual time. It runs ordinary blocking programs one goroutine
+// at a time, in an order drawn from a seed, so that the seed replays a run packet for packet.
+//
+// A program must start its goroutines with [Host.Go], and wait only through its [Host]: in Park, an alarm's Sleep,
+// [Host.Relax] or [Host.Sleep]. Those are the only places where goroutines switch and time passes. Waiting for another
+// simulated goroutine on a channel or a mutex stops the whole network.
+//
+// A network and all that comes from it belong to its goroutines while it runs, and otherwise to the goroutine that
+// calls [Network.Run]. Separate networks may run in parallel.
+package sim
+
+import (
+	"errors"
+	"math/rand/v2"
+	"time"
+)
+
+// Errors of [Network.Run].
+var (
+	ErrDeadlock = errors.New("sim: deadlock")
+	ErrLimit    = errors.New("sim: the time limit has passed")
+	ErrPanic    = errors.New("sim: panic")
+)
+
+// Stats counts datagrams. Once none is in flight, Sent and Duplicated add up to Delivered, Lost and all the drops.
+type Stats struct {
+	Sent      int // accepted by a link
+	Delivered int // put in a link's receive buffer
+
+	Lost, Duplicated, Reordered, Corrupted int // by [Faults]
+
+	TapDrops       int // refused by the tap
+	PartitionDrops int // sent across a partition
+	QueueDrops     int // met a full queue in the switch
+	BufferDrops    int // met a full receive buffer
+	MTUDrops       int // too large for the receiving host
+	AddressDrops   int // sent to an address where nothing listens
+}
+
+// A Network is a switch, the hosts on it, and their clock.
+type Network struct {
+	config Config
+	random *rand.Rand
+	hosts  []*Host
+	stats  Stats
+	trace  trace
+
+	now      time.Duration
+	timeline timeline
+
+	live     []*goroutine // in order of creation
+	runnable []*goroutine
+	current  *goroutine
+	failure  error // the first; it is final
+}
+
+// New returns a network with no hosts, at time zero. A mistake in the configuration is reported by [Network.Run].
+func New(config Config) *Network {
+	n := &Network{config: config.withDefaults(), random: rand.New(rand.NewPCG(config.Seed, 0))}
+	n.fail(n.config.check())
+	return n
+}
+
+// Run runs the goroutines until all have returned; datagrams still in flight then wait for the next call.
+//
+// Run fails with [ErrDeadlock] when nothing can happen any more, with [ErrLimit] at the time limit, and with [ErrPanic]
+// and the stack when a goroutine panics. If a goroutine calls [runtime.Goexit], as a failing test does, so does Run. In
+// each case it first ends the remaining goroutines, running their deferred calls, and the network stays failed.
+func (n *Network) Run() error {
+	if n.current != nil {
+		return errors.New("sim: Run was called from a simulated goroutine")
+	}
+	return n.schedule(nil)
+}
+
+// Now returns the virtual time.
+func (n *Network) Now() time.Duration { return n.now }
+
+// SetFaults replaces the faults of the datagrams sent from now on.
+func (n *Network) SetFaults(faults Faults) {
+	n.fail(faults.check())
+	n.config.Faults = faults
+}
+
+// Partition drops whatever a and b send each other from now on.
+func (n *Network) Partition(a, b *Host) { a.pathTo(b).cut, b.pathTo(a).cut = true, true }
+
+// Heal undoes [Network.Partition].
+func (n *Network) Heal(a, b *Host) { a.pathTo(b).cut, b.pathTo(a).cut = false, false }
+
+// Stats returns the counts so far.
+func (n *Network) Stats() Stats { return n.stats }
+
+// Trace returns a hash of the time, addresses and bytes of every datagram sent so far.
+func (n *Network) Trace() uint64 { return n.trace.sum }
+
+// fail records err, unless it is nil or comes after another.
+func (n *Network) fail(err error) {
+	if n.failure == nil {
+		n.failure = err
+	}
+}
+
+func (n *Network) chance(p float64) bool { return p > 0 && n.random.Float64() < p }
+
+// upTo returns a random duration below limit, or zero.
+func (n *Network) upTo(limit time.Duration) time.Duration {
+	if limit <= 0 {
+		return 0
+	}
+	return time.Duration(n.random.Int64N(int64(limit)))
+}
