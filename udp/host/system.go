@@ -1,0 +1,82 @@
+package host
+
+import (
+	"crypto/rand"
+	"time"
+)
+
+// How long a caller polls an idle link before it sleeps.
+const (
+	// spinAlone covers a round trip on a local network, during which even a yield would add latency.
+	spinAlone = 30 * time.Microsecond
+	spinLimit = time.Millisecond
+	// crowdedSpinLimit is shorter, because the awaited rank may need this very processor.
+	crowdedSpinLimit = 200 * time.Microsecond
+)
+
+// epoch is time zero of every [System].
+var epoch = time.Now()
+
+// System is the real machine.
+type System struct {
+	// Crowded says that more ranks than processors share the machine, so that polling should give way to the others.
+	Crowded bool
+}
+
+var _ Host = System{}
+
+// Now reads the monotonic clock.
+func (System) Now() time.Duration { return time.Since(epoch) }
+
+// Seed returns a seed that cannot be predicted.
+func (System) Seed() (seed [32]byte) {
+	rand.Read(seed[:]) // never fails
+	return seed
+}
+
+// Go runs f on a new goroutine.
+func (System) Go(f func()) { go f() }
+
+// Spin keeps a caller polling for a short while, and yields the processor once an answer is no longer imminent.
+func (s System) Spin(idle time.Duration) bool {
+	alone, limit := spinAlone, spinLimit
+	if s.Crowded {
+		alone, limit = 0, crowdedSpinLimit
+	}
+	if idle >= limit {
+		return false
+	}
+	if idle >= alone {
+		yield()
+	}
+	return true
+}
+
+// Relax yields the processor if the machine is crowded.
+func (s System) Relax() {
+	if s.Crowded {
+		yield()
+	}
+}
+
+// NewParker returns a Parker with no wake-up pending.
+func (System) NewParker() Parker { return make(parker, 1) }
+
+// NewAlarm returns an Alarm that is set to [Never] and can watch the given descriptors.
+func (System) NewAlarm(fds ...int) (Alarm, error) {
+	if err := checkOpen(fds); err != nil {
+		return nil, err
+	}
+	return newAlarm(fds)
+}
+
+type parker chan struct{}
+
+func (p parker) Park() { <-p }
+
+func (p parker) Unpark() {
+	select {
+	case p <- struct{}{}:
+	default:
+	}
+}
