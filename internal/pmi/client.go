@@ -1,0 +1,184 @@
+package pmi
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+)
+
+// ErrNoLauncher means that no PMI-1 launcher started this process.
+var ErrNoLauncher = errors.New("pmi: " + EnvFD + " is not set")
+
+// A Client is one rank's session with its launcher. It is safe for concurrent use. Calls take turns, so a Get waits for
+// a Barrier that is under way; Abort and Close do not wait.
+type Client struct {
+	conn       *conn
+	rank, size int
+	limits     limits
+	kvsName    string
+}
+
+// Open greets the launcher that the environment names. It returns [ErrNoLauncher] only if PMI_FD is unset.
+func Open(ctx context.Context) (*Client, error) {
+	if _, ok := os.LookupEnv(EnvFD); !ok {
+		return nil, ErrNoLauncher
+	}
+	c, err := fromEnvironment()
+	if err != nil {
+		return nil, fmt.Errorf("pmi: %w", err)
+	}
+	if err := c.greet(ctx); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("pmi: init: %w", err)
+	}
+	return c, nil
+}
+
+func fromEnvironment() (*Client, error) {
+	fd, err := envInt(EnvFD, 0, math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	c := new(Client)
+	if c.size, err = envInt(EnvSize, 1, math.MaxInt32); err != nil {
+		return nil, err
+	}
+	if c.rank, err = envInt(EnvRank, 0, c.size-1); err != nil {
+		return nil, err
+	}
+	if c.conn, err = inherit(fd); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func envInt(name string, least, most int) (int, error) {
+	text := os.Getenv(name)
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > most {
+		return 0, fmt.Errorf("%s=%q is not a number from %d to %d", name, text, least, most)
+	}
+	return n, nil
+}
+
+func (c *Client) greet(ctx context.Context) error {
+	if _, err := c.conn.call(ctx, withVersion(command("init")), "response_to_init"); err != nil {
+		return err
+	}
+	reply, err := c.conn.call(ctx, command("get_maxes"), "maxes")
+	if err != nil {
+		return err
+	}
+	if c.limits, err = parseLimits(reply); err != nil {
+		return err
+	}
+	reply, err = c.conn.call(ctx, command("get_my_kvsname"), "my_kvsname")
+	c.kvsName = reply.get("kvsname")
+	return err
+}
+
+// Rank returns this process's place in the job, from 0.
+func (c *Client) Rank() int { return c.rank }
+
+// Size returns the number of ranks in the job.
+func (c *Client) Size() int { return c.size }
+
+// Put publishes a value, which other ranks can get after the next [Client.Barrier]. A key is printable ASCII without
+// spaces or '='. The usual limits are 63 bytes of key and 511 of value.
+func (c *Client) Put(key string, value []byte) error {
+	if err := c.put(key, hex.EncodeToString(value)); err != nil {
+		return fmt.Errorf("pmi: put %q: %w", key, err)
+	}
+	return nil
+}
+
+// emptyValue stands for a value of no bytes, since Hydra cannot store an empty string.
+const emptyValue = "-"
+
+func (c *Client) put(key, text string) error {
+	if err := errors.Join(c.limits.checkKey(key), c.limits.checkValue(text)); err != nil {
+		return err
+	}
+	request := command("put").with("kvsname", c.kvsName).with("key", key).with("value", cmp.Or(text, emptyValue))
+	_, err := c.conn.call(context.Background(), request, "put_result")
+	return err
+}
+
+// Get returns the value that some rank put before a barrier. It does not wait for a missing key.
+func (c *Client) Get(key string) ([]byte, error) {
+	text, err := c.get(key)
+	if err != nil {
+		return nil, fmt.Errorf("pmi: get %q: %w", key, err)
+	}
+	if text == emptyValue {
+		return nil, nil
+	}
+	value, err := hex.DecodeString(text)
+	if err != nil {
+		return nil, fmt.Errorf("pmi: get %q: %w", key, err)
+	}
+	return value, nil
+}
+
+func (c *Client) get(key string) (string, error) {
+	if err := c.limits.checkKey(key); err != nil {
+		return "", err
+	}
+	request := command("get").with("kvsname", c.kvsName).with("key", key)
+	reply, err := c.conn.call(context.Background(), request, "get_result")
+	return reply.get("value"), err
+}
+
+// Barrier waits until every rank has called it. If ctx ends the wait, only Abort and Close still work.
+func (c *Client) Barrier(ctx context.Context) error {
+	if _, err := c.conn.call(ctx, command("barrier_in"), "barrier_out"); err != nil {
+		return fmt.Errorf("pmi: barrier: %w", err)
+	}
+	return nil
+}
+
+// LocalSize returns the number of ranks on this rank's node, itself included, or 0 if the launcher does not say.
+func (c *Client) LocalSize() (int, error) {
+	text, err := c.get(mappingKey)
+	if err != nil && !errors.Is(err, errRefused) {
+		return 0, fmt.Errorf("pmi: get %s: %w", mappingKey, err)
+	}
+	if err != nil || text == "" { // Flux gives an empty mapping when the real one is too long
+		return 0, nil
+	}
+	nodes, err := parseMapping(text, c.size)
+	if err != nil {
+		return 0, fmt.Errorf("pmi: %w", err)
+	}
+	local := 0
+	for _, node := range nodes {
+		if node == nodes[c.rank] {
+			local++
+		}
+	}
+	return local, nil
+}
+
+// Finalize tells the launcher that this rank may now exit. To exit without it fails the job.
+func (c *Client) Finalize() error {
+	if _, err := c.conn.call(context.Background(), command("finalize"), "finalize_ack"); err != nil {
+		return fmt.Errorf("pmi: finalize: %w", err)
+	}
+	return nil
+}
+
+// Abort asks the launcher to end every rank and to exit with code. It returns without waiting for that.
+func (c *Client) Abort(code int) error {
+	if err := c.conn.send(command("abort").withInt("exitcode", code)); err != nil {
+		return fmt.Errorf("pmi: abort: %w", err)
+	}
+	return nil
+}
+
+// Close releases the client and fails the calls that are blocked. It does not finalize.
+func (c *Client) Close() error { return c.conn.close() }
