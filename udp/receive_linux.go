@@ -23,7 +23,8 @@ const (
 
 // A receiver reads runs that the kernel has merged, one at a time or in batches as the traffic suggests.
 type receiver struct {
-	streak    int // small runs since the socket was last empty
+	gro       groSwitch
+	streak    int // reads of small runs since the socket was last all but empty
 	slots     []byte
 	headers   [batchRuns]mmsghdr
 	envelopes [batchRuns]envelope[int32]
@@ -36,9 +37,8 @@ func (r *receiver) init(fd int) (err error) {
 	if err != nil {
 		return fmt.Errorf("map the receive buffers: %w", err)
 	}
-	// A kernel that lacks either of these works all the same.
-	_ = unix.Madvise(r.slots, unix.MADV_NOHUGEPAGE)
-	_ = unix.SetsockoptInt(fd, unix.SOL_UDP, unix.UDP_GRO, 1)
+	_ = unix.Madvise(r.slots, unix.MADV_NOHUGEPAGE) // fails only where there are no huge pages
+	r.gro.init(fd)
 
 	for i := range r.envelopes {
 		e := &r.envelopes[i]
@@ -51,47 +51,61 @@ func (r *receiver) init(fd int) (err error) {
 }
 
 func (r *receiver) receive(fd int) []Run {
-	count, drained := r.read(fd)
-	runs := r.runs[:0]
-	for i := range count {
-		header, e := &r.headers[i], &r.envelopes[i]
-		size := int(header.size)
-		segment := size
-		if header.Controllen != 0 && e.control.Level == unix.SOL_UDP && e.control.Type == unix.UDP_GRO {
-			segment = int(e.control.segment)
-		}
-		header.SetControllen(controlSize) // the one field that the kernel both reads and changes
-
-		r.streak = min(r.streak+1, batchStreak)
-		if size >= largeRun {
-			r.streak = 0
-		}
-		if size > 0 && header.Flags&(unix.MSG_TRUNC|unix.MSG_CTRUNC) == 0 {
-			runs = append(runs, Run{Addr: e.addr.get(), Data: r.slots[i*slotSize:][:size:size], Segment: segment})
-		}
-	}
-	if drained {
+	count := r.read(fd)
+	if count == 0 {
 		r.streak = 0
+		r.gro.idle(fd)
+		return nil
 	}
+	runs, largest, merged := r.runs[:0], 0, false
+	for i := range count {
+		if run, ok := r.take(i); ok {
+			runs = append(runs, run)
+			largest, merged = max(largest, len(run.Data)), merged || !run.lone()
+		}
+	}
+	if largest >= largeRun || r.streak >= batchStreak && count == 1 {
+		r.streak = 0
+	} else {
+		r.streak = min(r.streak+1, batchStreak)
+	}
+	r.gro.read(fd, merged || largest >= bulkDatagram || count == batchRuns)
 	return runs
 }
 
-// read fills the first count headers. Drained says that the socket had next to nothing to give.
-func (r *receiver) read(fd int) (count int, drained bool) {
-	headers := unsafe.Pointer(&r.headers)
-	if r.streak < batchStreak {
-		size, _, errno := unix.RawSyscall6(unix.SYS_RECVMSG, uintptr(fd), uintptr(headers), 0, 0, 0, 0)
-		if errno != 0 {
-			return 0, true
-		}
-		r.headers[0].size = uint32(size)
-		return 1, false
+// read fills the first count headers, by the cheapest system call that will do.
+func (r *receiver) read(fd int) (count int) {
+	first := &r.headers[0]
+	var result uintptr
+	var errno unix.Errno
+	switch {
+	case r.streak >= batchStreak:
+		result, _, errno = unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), batchRuns, 0, 0, 0)
+		count = int(result)
+	case r.gro.on:
+		result, _, errno = unix.RawSyscall6(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), 0, 0, 0, 0)
+		count, first.size = 1, uint32(result)
+	default:
+		result, _, errno = unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(first.Iov.Base)), slotSize,
+			0, uintptr(unsafe.Pointer(first.Name)), uintptr(unsafe.Pointer(&first.Namelen)))
+		count, first.size, first.Flags = 1, uint32(result), 0 // a slot cannot truncate a lone datagram
 	}
-	got, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(fd), uintptr(headers), batchRuns, 0, 0, 0)
 	if errno != 0 {
-		return 0, true
+		return 0
 	}
-	return int(got), got == 1
+	return count
+}
+
+// take returns the run in slot i unless it is empty or truncated, and readies the slot for the next read.
+func (r *receiver) take(i int) (run Run, ok bool) {
+	header, e := &r.headers[i], &r.envelopes[i]
+	size := int(header.size)
+	run = Run{Addr: e.addr.get(), Data: r.slots[i*slotSize:][:size:size], Segment: size}
+	if e.control.Level == unix.SOL_UDP && e.control.Type == unix.UDP_GRO {
+		run.Segment, e.control.Type = int(e.control.segment), 0
+	}
+	header.SetControllen(controlSize) // the one field that the kernel both reads and changes
+	return run, size > 0 && header.Flags&(unix.MSG_TRUNC|unix.MSG_CTRUNC) == 0
 }
 
 func (r *receiver) close() error { return unix.Munmap(r.slots) }

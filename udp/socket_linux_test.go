@@ -31,18 +31,21 @@ func await(e endpoint) []udp.Run {
 	}
 }
 
-func TestRunCrossesLoopbackWhole(t *testing.T) {
+func TestRunsArriveWholeWhileBulkDataFlows(t *testing.T) {
 	a, b := offloadPair(t)
-	run := runTo(b, 10_500, 1000)
-	a.send(t, run)
-	run.Addr = a.Addr()
-	assert.Equal(t, []udp.Run{run}, await(b))
-}
+	run := runTo(b, 14_500, 1400)
+	whole := []udp.Run{{Addr: a.Addr(), Data: run.Data, Segment: run.Segment}}
+	for range 2 {
+		for range 300 {
+			b.expect(t, a.send(t, runTo(b, 8, 8)))
+		}
+		want := a.send(t, run)
+		assert.Equal(t, split(a.Addr(), await(b)[0]), want[:1], "offload is off after small messages")
+		b.expect(t, want[1:])
 
-func TestRunArrivesAsDatagramsWithoutReceiveOffload(t *testing.T) {
-	a, b := offloadPair(t)
-	require.NoError(t, unix.SetsockoptInt(b.FD(), unix.SOL_UDP, unix.UDP_GRO, 0))
-	b.expect(t, a.send(t, runTo(b, 40_500, 1000)))
+		a.send(t, run)
+		assert.Equal(t, whole, await(b))
+	}
 }
 
 func TestN4RefusedSegmentationTurnsOffloadOff(t *testing.T) {
@@ -67,7 +70,7 @@ func TestN4RefusedSegmentationTurnsOffloadOff(t *testing.T) {
 func TestOnlyAStreamOfSmallDatagramsIsReadInBatches(t *testing.T) {
 	a, b := offloadPair(t)
 	batches := func(run udp.Run, count int) (sizes []int) {
-		assert.Empty(t, b.Receive())
+		b.expect(t, a.send(t, run))
 		a.send(t, slices.Repeat([]udp.Run{run}, count)...)
 		for count > 0 {
 			got := len(await(b))
@@ -76,22 +79,33 @@ func TestOnlyAStreamOfSmallDatagramsIsReadInBatches(t *testing.T) {
 		return sizes
 	}
 	assert.Greater(t, slices.Max(batches(runTo(b, 40, 40), 40)), 1)
-	assert.Equal(t, []int{1, 1, 1, 1, 1}, batches(runTo(b, 30_000, 1000), 5))
+	assert.Equal(t, []int{1, 1, 1, 1, 1}, batches(runTo(b, 30_000, 1400), 5))
 }
 
 func TestSocketDoesNotAllocate(t *testing.T) {
 	a, b := offloadPair(t)
 	lone, run := runTo(b, 40, 40), runTo(b, 4000, 1000)
 	batches := [][]udp.Run{{lone}, {run}, slices.Repeat([]udp.Run{lone, run}, 10)}
-	assert.Zero(t, testing.AllocsPerRun(50, func() {
+	assert.Zero(t, testing.AllocsPerRun(10, func() {
+		unread := 0
 		for _, batch := range batches {
 			n, err := a.Send(batch)
 			if err != nil {
 				t.Fatal(err)
 			}
-			for n > 0 {
-				n -= len(await(b))
+			for _, run := range batch[:n] {
+				unread += len(run.Data)
 			}
+			for unread > 0 {
+				for _, run := range await(b) {
+					unread -= len(run.Data)
+				}
+			}
+			b.Receive()
+		}
+		for range 300 { // enough to turn receive offload off
+			_, _ = a.Send(batches[0])
+			await(b)
 			b.Receive()
 		}
 	}))
