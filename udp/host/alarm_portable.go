@@ -23,6 +23,7 @@ type pipeAlarm struct {
 	at      time.Duration
 	ringing bool
 	closed  bool
+	token   [1]byte
 }
 
 func newAlarm(fds []int) (Alarm, error) {
@@ -60,12 +61,11 @@ func (a *pipeAlarm) update() {
 	}
 	now := time.Since(epoch)
 	due := a.at <= now
-	var token [1]byte
 	switch {
 	case due && !a.ringing:
-		_, _ = unix.Write(a.writer, token[:])
+		_, _ = unix.Write(a.writer, a.token[:])
 	case !due && a.ringing:
-		_, _ = unix.Read(a.reader, token[:])
+		_, _ = unix.Read(a.reader, a.token[:])
 	}
 	a.ringing = due
 	if !due {
