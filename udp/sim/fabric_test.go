@@ -265,6 +265,7 @@ func gossip(t testing.TB, seed uint64, hosts int) *sim.Network {
 	}
 	for _, h := range nodes {
 		h.Go(func() {
+			defer h.Close()
 			for _, to := range nodes {
 				send(t, h, to, 4, 1000)
 			}

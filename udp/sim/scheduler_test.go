@@ -24,15 +24,17 @@ func TestSeedChoosesTheOrderOfGoroutines(t *testing.T) {
 		require.NoError(t, n.Run())
 		return ran
 	}
-	assert.Equal(t, order(1), order(1))
-	assert.NotEqual(t, order(1), order(2))
-	assert.ElementsMatch(t, order(1), order(2))
+	want := order(1)
+	assert.Equal(t, want, order(1))
+	assert.NotEqual(t, want, order(2))
+	assert.ElementsMatch(t, want, order(2))
 }
 
 func TestHostSeedsFollowTheNetworkSeed(t *testing.T) {
 	first := func(seed uint64) [32]byte { return sim.New(sim.Config{Seed: seed}).NewHost().Seed() }
-	assert.Equal(t, first(1), first(1))
-	assert.NotEqual(t, first(1), first(2))
+	want := first(1)
+	assert.Equal(t, want, first(1))
+	assert.NotEqual(t, want, first(2))
 }
 
 func TestOnlyWaitingTakesTime(t *testing.T) {
