@@ -1,3 +1,5 @@
+//go:build !amd64 || verbena_portable
+
 package crc
 
 func update(state uint32, p []byte) uint32            { return updatePortable(state, p) }

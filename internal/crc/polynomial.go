@@ -11,20 +11,16 @@ const (
 )
 
 var (
-	forward  powers // of x^8
-	backward powers // of x^-8
+	forward  = powersOf(x8)
+	backward = powersOf(inverseX8)
 )
-
-func init() {
-	forward.fill(x8)
-	backward.fill(inverseX8)
-}
 
 // powers holds the powers of a polynomial as two factors: the nth is low[n%256] * high[n/256].
 type powers struct{ low, high [256]uint32 }
 
-func (p *powers) fill(base uint32) {
+func powersOf(base uint32) (p powers) {
 	fillPowers(&p.high, fillPowers(&p.low, base))
+	return p
 }
 
 // fillPowers sets table[i] to base^i and returns base^256. It works by doubling, so that no
@@ -45,7 +41,7 @@ func multiply(a, b uint32) uint32 {
 	product := carrylessMultiply(a, b) << 1 // x^0 moves from bit 62 to bit 63
 	overflow := uint32(product)             // the terms from x^32 up, which four zero bytes reduce
 	for range 4 {
-		overflow = crc32.IEEETable[byte(overflow)] ^ overflow>>8
+		overflow = zeroByte(overflow)
 	}
 	return uint32(product>>32) ^ overflow
 }
@@ -61,4 +57,9 @@ func carrylessMultiply(a, b uint32) uint64 {
 		(x0*y1^x1*y0^x2*y3^x3*y2)&(m<<1) |
 		(x0*y2^x1*y1^x2*y0^x3*y3)&(m<<2) |
 		(x0*y3^x1*y2^x2*y1^x3*y0)&(m<<3)
+}
+
+// zeroByte returns state * x^8 mod P.
+func zeroByte(state uint32) uint32 {
+	return crc32.IEEETable[byte(state)] ^ state>>8
 }

@@ -20,8 +20,10 @@ func multiply3Portable(a, b, c uint32) uint32 {
 
 // noescape hides p from escape analysis. Package crc32 keeps no reference to its input, but calls
 // its kernel through a variable, which would move every caller's header buffer to the heap.
+// The stack must not move while the address is an integer, so nothing may insert a call here.
 //
 //go:nosplit
+//go:nocheckptr
 func noescape(p []byte) []byte {
 	address := uintptr(unsafe.Pointer(unsafe.SliceData(p)))
 	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), len(p))

@@ -1,0 +1,182 @@
+// The body of the four CRC kernels; kernel_amd64.go has the arithmetic. WIDE selects 256-bit
+// vectors, and COPY stores whatever is loaded.
+//
+// AX is the state and then the result, SI the source, DI the destination, and CX the length left.
+// V0 collects the weighted words, and BX walks the weights in step with SI.
+
+#ifdef WIDE
+#define WIDTH 32
+#define FOLD_BY tables_fold128
+#define V0 Y0
+#define V1 Y1
+#define V2 Y2
+#define V3 Y3
+#define V4 Y4
+#define V5 Y5
+#define V6 Y6
+#else
+#define WIDTH 16
+#define FOLD_BY tables_fold64
+#define V0 X0
+#define V1 X1
+#define V2 X2
+#define V3 X3
+#define V4 X4
+#define V5 X5
+#define V6 X6
+#endif
+
+#ifdef COPY
+#define LOAD(move, offset, r) move (offset)(SI), r; move r, (offset)(DI)
+#define LOAD_LAST(move, size, r) move -size(SI)(CX*1), r; move r, -size(DI)(CX*1)
+#define ADVANCE(n) ADDQ $(n), SI; ADDQ $(n), DI; SUBQ $(n), CX
+#else
+#define LOAD(move, offset, r) move (offset)(SI), r
+#define LOAD_LAST(move, size, r) move -size(SI)(CX*1), r
+#define ADVANCE(n) ADDQ $(n), SI; SUBQ $(n), CX
+#endif
+
+// FOLD moves v forward by four vectors, and adds the input there.
+#define FOLD(i, v) \
+	LOAD(VMOVDQU, (4+i)*WIDTH, V5); \
+	MULTIPLY(V6, v, V4); \
+	VPXOR V5, v, v
+
+// WEIGH adds the next size bytes of input to sum.
+#define WEIGH(size, sum, v, scratch) \
+	LOAD(VMOVDQU, 0, v); \
+	MULTIPLY((BX), v, scratch); \
+	VPXOR v, sum, sum; \
+	ADDQ $size, BX; \
+	ADVANCE(size)
+
+	CMPQ  CX, $16
+	JB    short
+	VMOVQ AX, X0
+	CMPQ  CX, $const_span
+	JAE   long
+
+	// The state counts as part of the first word.
+	WEIGHTS
+	VPCLMULQDQ $0x00, (BX), X0, X0
+	CMPQ       CX, $WIDTH
+	JA         vector
+	JMP        lastVector
+
+short:
+	// R8 takes the first word, and X1 the rest, whose weight is 1. Where two loads overlap, they agree.
+	WEIGHTS
+	VPXOR X1, X1, X1
+	CMPQ  CX, $8
+	JB    under8
+	LOAD(MOVQ, 0, R8)
+	LOAD_LAST(MOVQ, 8, R9)
+	LEAQ  ·constants+tables_keepLast(SB), DX
+	ANDQ  (DX)(CX*1), R9
+	VMOVQ R9, X1
+	JMP   word
+
+under8:
+	XORL R8, R8
+	CMPQ CX, $4
+	JB   under4
+	LOAD(MOVL, 0, R8)
+	LOAD_LAST(MOVL, 4, R9)
+	LEAL -32(CX*8), CX
+	SHLQ CX, R9
+	ORQ  R9, R8
+	JMP  word
+
+under4:
+	TESTQ CX, CX
+	JZ    word
+	SHLL  $8, R8
+	LOAD_LAST(MOVB, 1, R8)
+	DECQ  CX
+	JMP   under4
+
+word:
+	XORQ       R8, AX
+	VMOVQ      AX, X0
+	VMOVQ      (BX), X2
+	VPCLMULQDQ $0x00, X2, X0, X0
+	VPXOR      X1, X0, X0
+	JMP        reduce
+
+long:
+	// V0 to V3 stand for the four vectors at SI and all before them. Four hide the multiplier's latency.
+	LOAD(VMOVDQU, 0*WIDTH, V4)
+	LOAD(VMOVDQU, 1*WIDTH, V1)
+	LOAD(VMOVDQU, 2*WIDTH, V2)
+	LOAD(VMOVDQU, 3*WIDTH, V3)
+	VPXOR   V4, V0, V0
+	VMOVDQU ·constants+FOLD_BY(SB), V6
+
+fold:
+	FOLD(0, V0)
+	FOLD(1, V1)
+	FOLD(2, V2)
+	FOLD(3, V3)
+	ADVANCE(4*WIDTH)
+	CMPQ CX, $const_span
+	JAE  fold
+
+	WEIGHTS
+	MULTIPLY((0*WIDTH)(BX), V0, V4)
+	MULTIPLY((1*WIDTH)(BX), V1, V4)
+	MULTIPLY((2*WIDTH)(BX), V2, V4)
+	MULTIPLY((3*WIDTH)(BX), V3, V4)
+	VPXOR V1, V0, V0
+	VPXOR V3, V2, V2
+	VPXOR V2, V0, V0
+	ADDQ  $(4*WIDTH), BX
+	ADVANCE(4*WIDTH)
+	JMP   moreVectors
+
+vector:
+	WEIGH(WIDTH, V0, V1, V4)
+
+moreVectors:
+	CMPQ CX, $WIDTH
+	JA   vector
+
+#ifdef WIDE
+	VEXTRACTI128 $1, Y0, X1
+	VPXOR        X1, X0, X0
+	VZEROUPPER
+
+lastVector:
+	CMPQ CX, $16
+	JBE  tail
+	WEIGH(16, X0, X1, X4)
+
+tail:
+#else
+lastVector:
+#endif
+	// At most 16 bytes are left. Load the input's last 16, and mask those that are already counted.
+	LOAD_LAST(VMOVDQU, 16, X1)
+	LEAQ       ·constants+tables_keepLast(SB), DX
+	VPAND      (DX)(CX*1), X1, X1
+	VPCLMULQDQ $0x00, ·constants+tables_fold8(SB), X1, X4
+	VPSRLDQ    $8, X1, X1                                   // the last word's weight is 1
+	VPXOR      X1, X0, X0
+	VPXOR      X4, X0, X0
+
+reduce:
+	REDUCE
+
+#undef WIDTH
+#undef FOLD_BY
+#undef V0
+#undef V1
+#undef V2
+#undef V3
+#undef V4
+#undef V5
+#undef V6
+#undef LOAD
+#undef LOAD_LAST
+#undef ADVANCE
+#undef FOLD
+#undef WEIGH

@@ -1,0 +1,120 @@
+//go:build amd64 && !verbena_portable
+
+package crc
+
+import (
+	"hash/crc32"
+
+	"golang.org/x/sys/cpu"
+)
+
+// The kernels read bits in memory order, which turns x into y = 1/x and the CRC into a Montgomery
+// reduction: with the n bytes of p as a little-endian polynomial in y,
+//
+//	Update(state, p) = (state + p) * y^(-8n) mod P.
+//
+// So an 8-byte word that starts m bytes before the end contributes word * y^(-8m), whatever
+// surrounds it. The kernels multiply each word of the last span bytes by its weight, y^(64-8m),
+// add the products, and divide by y^64 once. No product waits for another, and any length costs
+// the same as the next multiple of 16. Longer input is first folded onto its last span bytes.
+const (
+	span    = 256
+	modulus = crc32.IEEE<<1 | 1 // P, in y
+)
+
+var (
+	hasCLMUL128 = cpu.X86.HasAVX && cpu.X86.HasPCLMULQDQ
+	hasCLMUL256 = hasCLMUL128 && cpu.X86.HasAVX2 && hasVPCLMULQDQ()
+)
+
+// tables is what the kernels look up.
+type tables struct {
+	// weights[i%8][i/8] is the weight of a word span-1-i bytes before the end, so that the weights
+	// of consecutive words are consecutive and one vector load fetches them.
+	weights [8][span / 8]uint64
+	// fold8, fold64 and fold128 move the two words of a 16-byte lane forward by so many bytes.
+	fold8, fold64, fold128 [4]uint64
+	// montgomery is 1/P mod y^64, and P.
+	montgomery [2]uint64
+	// keepLast[n:n+16] masks all but the last n of 16 bytes.
+	keepLast [32]byte
+}
+
+var constants tables
+
+func init() {
+	constants.montgomery = [2]uint64{invertModulus(), modulus} // first, as Shift needs it
+	weight := Unshift(1, 8)
+	for i := span - 1; i >= 0; i-- {
+		constants.weights[i%8][i/8] = uint64(weight)
+		weight = zeroByte(weight)
+	}
+	constants.fold8 = foldBy(8)
+	constants.fold64 = foldBy(64)
+	constants.fold128 = foldBy(128)
+	for i := 16; i < len(constants.keepLast); i++ {
+		constants.keepLast[i] = 0xff
+	}
+}
+
+func foldBy(n int) [4]uint64 {
+	first, second := uint64(Shift(1, n)), uint64(Shift(1, n-8))
+	return [4]uint64{first, second, first, second}
+}
+
+// invertModulus returns 1/P mod y^64, by long division.
+func invertModulus() (quotient uint64) {
+	remainder := uint64(1)
+	for i := range 64 {
+		if remainder>>i&1 != 0 {
+			quotient |= 1 << i
+			remainder ^= modulus << i
+		}
+	}
+	return quotient
+}
+
+func update(state uint32, p []byte) uint32 {
+	switch {
+	case hasCLMUL256:
+		return update256(state, p)
+	case hasCLMUL128:
+		return update128(state, p)
+	}
+	return updatePortable(state, p)
+}
+
+func updateCopy(state uint32, dst, src []byte) uint32 {
+	switch {
+	case hasCLMUL256:
+		return copy256(state, dst, src)
+	case hasCLMUL128:
+		return copy128(state, dst, src)
+	}
+	return copyPortable(state, dst, src)
+}
+
+func multiply3(a, b, c uint32) uint32 {
+	if hasCLMUL128 {
+		return multiply3CLMUL(a, b, c)
+	}
+	return multiply3Portable(a, b, c)
+}
+
+// hasVPCLMULQDQ asks the CPU, because package cpu reports the instruction only along with AVX-512,
+// which Zen 3 and Alder Lake lack. The CPU must have AVX2, which implies that CPUID has leaf 7.
+func hasVPCLMULQDQ() bool
+
+//go:noescape
+func update128(state uint32, p []byte) uint32
+
+//go:noescape
+func update256(state uint32, p []byte) uint32
+
+//go:noescape
+func copy128(state uint32, dst, src []byte) uint32
+
+//go:noescape
+func copy256(state uint32, dst, src []byte) uint32
+
+func multiply3CLMUL(a, b, c uint32) uint32

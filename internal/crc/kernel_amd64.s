@@ -1,0 +1,102 @@
+//go:build amd64 && !verbena_portable
+
+#include "go_asm.h"
+#include "textflag.h"
+
+// WEIGHTS points BX at the weight of a word that starts CX bytes before the end. It clobbers DX.
+// A row is span bytes, so for i = span-1-CX the offset is i%8*span + i/8*8 = i + i%8*(span-1).
+#define WEIGHTS \
+	MOVL $(const_span-1), DX; \
+	SUBL CX, DX; \
+	LEAQ ·constants+tables_weights(SB), BX; \
+	ADDQ DX, BX; \
+	ANDL $7, DX; \
+	IMULL $(const_span-1), DX; \
+	ADDQ DX, BX
+
+// MULTIPLY replaces each lane of v by the sum of its two words' products with those of k.
+#define MULTIPLY(k, v, scratch) \
+	VPCLMULQDQ $0x00, k, v, scratch; \
+	VPCLMULQDQ $0x11, k, v, v; \
+	VPXOR scratch, v, v
+
+// REDUCE sets AX to X0 / y^64 mod P, for an X0 of 96 bits: it adds the multiple of P that clears
+// the low word.
+#define REDUCE \
+	VMOVDQU ·constants+tables_montgomery(SB), X2; \
+	VPCLMULQDQ $0x00, X2, X0, X1; \
+	VPCLMULQDQ $0x10, X2, X1, X1; \
+	VPXOR X1, X0, X0; \
+	VPEXTRD $2, X0, AX
+
+// func update128(state uint32, p []byte) uint32
+TEXT ·update128(SB), NOSPLIT, $0-36
+	MOVL state+0(FP), AX
+	MOVQ p_base+8(FP), SI
+	MOVQ p_len+16(FP), CX
+#include "fold_amd64.h"
+	MOVL AX, ret+32(FP)
+	RET
+
+// func update256(state uint32, p []byte) uint32
+TEXT ·update256(SB), NOSPLIT, $0-36
+	MOVL state+0(FP), AX
+	MOVQ p_base+8(FP), SI
+	MOVQ p_len+16(FP), CX
+#define WIDE
+#include "fold_amd64.h"
+#undef WIDE
+	MOVL AX, ret+32(FP)
+	RET
+
+// func copy128(state uint32, dst, src []byte) uint32
+TEXT ·copy128(SB), NOSPLIT, $0-60
+	MOVL state+0(FP), AX
+	MOVQ dst_base+8(FP), DI
+	MOVQ src_base+32(FP), SI
+	MOVQ src_len+40(FP), CX
+#define COPY
+#include "fold_amd64.h"
+#undef COPY
+	MOVL AX, ret+56(FP)
+	RET
+
+// func copy256(state uint32, dst, src []byte) uint32
+TEXT ·copy256(SB), NOSPLIT, $0-60
+	MOVL state+0(FP), AX
+	MOVQ dst_base+8(FP), DI
+	MOVQ src_base+32(FP), SI
+	MOVQ src_len+40(FP), CX
+#define WIDE
+#define COPY
+#include "fold_amd64.h"
+#undef COPY
+#undef WIDE
+	MOVL AX, ret+56(FP)
+	RET
+
+// func multiply3CLMUL(a, b, c uint32) uint32
+TEXT ·multiply3CLMUL(SB), NOSPLIT, $0-20
+	MOVL a+0(FP), AX
+	MOVL b+4(FP), BX
+	MOVL c+8(FP), CX
+
+	// A state has x^0 at y^31, so the product has it at y^93, and must come out of REDUCE at y^31.
+	SHLQ       $2, AX
+	VMOVQ      AX, X0
+	VMOVQ      BX, X1
+	VMOVQ      CX, X2
+	VPCLMULQDQ $0x00, X2, X1, X1
+	VPCLMULQDQ $0x00, X1, X0, X0
+	REDUCE
+	MOVL       AX, ret+16(FP)
+	RET
+
+// func hasVPCLMULQDQ() bool
+TEXT ·hasVPCLMULQDQ(SB), NOSPLIT, $0-1
+	MOVL  $7, AX
+	XORL  CX, CX
+	CPUID
+	BTL   $10, CX
+	SETCS ret+0(FP)
+	RET
