@@ -1,0 +1,124 @@
+package layers
+
+import (
+	"fmt"
+	"net/netip"
+)
+
+// A header states its wire layout once, by passing its fields to a codec in order.
+type header interface {
+	layout(*codec)
+}
+
+// A codec moves fields to or from big-endian bits. Its first error sticks.
+type codec struct {
+	data     []byte
+	position int // in bits
+	encoding bool
+	err      error
+}
+
+// decode fills h from the start of data and returns the rest.
+func decode(h header, data []byte) ([]byte, error) {
+	c := codec{data: data}
+	h.layout(&c)
+	if c.err != nil {
+		return nil, c.err
+	}
+	return data[c.position/8:], nil
+}
+
+// put encodes h into the room that reserve makes for it.
+func put(h header, reserve func(size int) ([]byte, error)) error {
+	c := codec{encoding: true}
+	h.layout(&c)
+	if c.err != nil {
+		return c.err
+	}
+	room, err := reserve(len(c.data))
+	copy(room, c.data)
+	return err
+}
+
+func (c *codec) fail(err error) {
+	if c.err == nil {
+		c.err = err
+	}
+}
+
+func (c *codec) read(width int) (value uint64) {
+	if c.position+width > 8*len(c.data) {
+		c.fail(ErrTruncated)
+		return 0
+	}
+	for range width {
+		value = value<<1 | uint64(c.data[c.position/8]>>(7-c.position%8)&1)
+		c.position++
+	}
+	return value
+}
+
+func (c *codec) write(value uint64, width int) {
+	if value>>width != 0 {
+		c.fail(fmt.Errorf("%#x does not fit the %d-bit field at byte %d", value, width, c.position/8))
+	}
+	for i := width - 1; i >= 0; i-- {
+		if c.position%8 == 0 {
+			c.data = append(c.data, 0)
+		}
+		c.data[c.position/8] |= byte(value>>i&1) << (7 - c.position%8)
+		c.position++
+	}
+}
+
+// field is a number of so many bits.
+func field[T ~uint8 | ~uint16 | ~uint32 | ~uint64](c *codec, value *T, width int) {
+	if c.encoding {
+		c.write(uint64(*value), width)
+	} else {
+		*value = T(c.read(width))
+	}
+}
+
+// optional is a header that is decoded if the packet must have it, and encoded if it is set.
+func optional[H any, P interface {
+	*H
+	header
+}](c *codec, h *P, expected bool) {
+	if !c.encoding && expected {
+		*h = new(H)
+	}
+	if *h != nil {
+		(*h).layout(c)
+	}
+}
+
+func (c *codec) reserved(width int) {
+	field(c, new(uint64), width)
+}
+
+func (c *codec) flag(value *bool) {
+	switch {
+	case !c.encoding:
+		*value = c.read(1) == 1
+	case *value:
+		c.write(1, 1)
+	default:
+		c.write(0, 1)
+	}
+}
+
+func (c *codec) bytes(p []byte) {
+	for i := range p {
+		field(c, &p[i], 8)
+	}
+}
+
+// gid is an IP address in 16 bytes, IPv4 as ::ffff:a.b.c.d.
+func (c *codec) gid(addr *netip.Addr) {
+	gid := addr.As16()
+	c.bytes(gid[:])
+	if !c.encoding {
+		*addr = netip.AddrFrom16(gid).Unmap()
+	}
+}

@@ -1,0 +1,58 @@
+// Package layers decodes and builds RoCEv2 packets, as layers for gopacket.
+//
+// It shares no code with Verbena's NIC, so that each checks the other, and it prefers clarity to
+// speed. It covers the RC, UC and UD transports, congestion notification, the connection manager
+// and Verbena's extensions.
+//
+// Importing the package makes gopacket decode UDP port 4791 as [RoCE], followed by a [MAD] if the
+// packet is for queue pair 1. For a bare UDP payload from any port, use [Decode], [Datagram.Encode]
+// and [Envelope].
+//
+// Decoding checks that the headers are whole, not that the packet obeys the protocol, and ignores
+// reserved bits. Serialising writes them as zero, and refuses a value too wide for its field.
+package layers
+
+import (
+	"errors"
+
+	"github.com/google/gopacket"
+	gplayers "github.com/google/gopacket/layers"
+)
+
+// Port is the UDP destination port of RoCEv2.
+const Port = 4791
+
+// Errors that the package wraps.
+var (
+	ErrTruncated = errors.New("truncated packet")
+	ErrOpcode    = errors.New("unknown opcode")
+	ErrICRC      = errors.New("wrong ICRC")
+)
+
+// The layer types. Their numbers need only differ from other packages'.
+var (
+	LayerTypeRoCE = gopacket.RegisterLayerType(Port, gopacket.LayerTypeMetadata{Name: "RoCE", Decoder: decoder[RoCE]()})
+	LayerTypeMAD  = gopacket.RegisterLayerType(Port+1, gopacket.LayerTypeMetadata{Name: "MAD", Decoder: decoder[MAD]()})
+)
+
+func init() {
+	gplayers.RegisterUDPPortLayerType(Port, LayerTypeRoCE)
+}
+
+// decodingLayer is a pointer to a layer of type L.
+type decodingLayer[L any] interface {
+	*L
+	gopacket.Layer
+	gopacket.DecodingLayer
+}
+
+func decoder[L any, P decodingLayer[L]]() gopacket.DecodeFunc {
+	return func(data []byte, p gopacket.PacketBuilder) error {
+		layer := P(new(L))
+		if err := layer.DecodeFromBytes(data, p); err != nil {
+			return err
+		}
+		p.AddLayer(layer)
+		return p.NextDecoder(layer.NextLayerType())
+	}
+}

@@ -1,0 +1,111 @@
+package layers
+
+import (
+	"fmt"
+
+	"github.com/google/gopacket"
+	gplayers "github.com/google/gopacket/layers"
+)
+
+// Management datagrams travel between these queue pairs, with this key.
+const (
+	ManagementQP   = 1
+	ManagementQKey = 0x80010000
+)
+
+// ClassCM is the management class of the connection manager.
+const ClassCM = 7
+
+const madSize = 256
+
+// MAD is a management datagram. One of the connection manager's is decoded into Message; the data
+// of any other is left in Payload.
+type MAD struct {
+	gplayers.BaseLayer
+	BaseVersion       uint8
+	Class             uint8
+	ClassVersion      uint8
+	Method            uint8
+	Status            uint16
+	ClassSpecific     uint16
+	TransactionID     uint64
+	Attribute         Attribute
+	AttributeModifier uint32
+
+	Message Message
+	// Verbena is the end of Message's private data, if that is a Verbena block. When serialising, it
+	// replaces those bytes.
+	Verbena *VerbenaBlock
+}
+
+// NewCM returns the datagram that carries a message of the connection manager.
+func NewCM(transactionID uint64, m Message) *Datagram {
+	const methodSend = 3
+	return &Datagram{
+		RoCE: RoCE{
+			BTH:  BTH{Opcode: UD | SendOnly, PKey: 0xffff, DestQP: ManagementQP},
+			DETH: &DETH{QKey: ManagementQKey, SrcQP: ManagementQP},
+		},
+		MAD: &MAD{
+			BaseVersion: 1, Class: ClassCM, ClassVersion: 2, Method: methodSend,
+			TransactionID: transactionID, Attribute: m.Attribute(), Message: m,
+		},
+	}
+}
+
+// LayerType returns [LayerTypeMAD].
+func (m *MAD) LayerType() gopacket.LayerType { return LayerTypeMAD }
+
+// CanDecode returns [LayerTypeMAD].
+func (m *MAD) CanDecode() gopacket.LayerClass { return LayerTypeMAD }
+
+// NextLayerType returns a plain payload.
+func (m *MAD) NextLayerType() gopacket.LayerType { return gopacket.LayerTypePayload }
+
+func (m *MAD) layout(c *codec) {
+	field(c, &m.BaseVersion, 8)
+	field(c, &m.Class, 8)
+	field(c, &m.ClassVersion, 8)
+	field(c, &m.Method, 8)
+	field(c, &m.Status, 16)
+	field(c, &m.ClassSpecific, 16)
+	field(c, &m.TransactionID, 64)
+	field(c, &m.Attribute, 16)
+	c.reserved(16)
+	field(c, &m.AttributeModifier, 32)
+	if !c.encoding && m.Class == ClassCM {
+		m.Message = newMessage(m.Attribute)
+	}
+	if m.Message != nil {
+		m.Message.layout(c)
+	}
+}
+
+// DecodeFromBytes decodes the payload of a packet to [ManagementQP], to which m then refers.
+func (m *MAD) DecodeFromBytes(data []byte, feedback gopacket.DecodeFeedback) error {
+	*m = MAD{}
+	if len(data) < madSize {
+		feedback.SetTruncated()
+		return fmt.Errorf("MAD of %d bytes: %w", len(data), ErrTruncated)
+	}
+	rest, err := decode(m, data)
+	if err != nil {
+		return err
+	}
+	m.Contents, m.Payload = data[:len(data)-len(rest)], rest
+	if m.Message != nil {
+		m.Verbena, err = findVerbenaBlock(m.Contents)
+	}
+	return err
+}
+
+// SerializeTo puts the header, and Message if it is set, before the contents of b.
+func (m *MAD) SerializeTo(b gopacket.SerializeBuffer, _ gopacket.SerializeOptions) error {
+	if err := put(m, b.PrependBytes); err != nil {
+		return fmt.Errorf("MAD: %w", err)
+	}
+	if m.Message == nil || m.Verbena == nil {
+		return nil
+	}
+	return put(m.Verbena, func(size int) ([]byte, error) { return b.Bytes()[madSize-size : madSize], nil })
+}
