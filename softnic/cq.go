@@ -1,0 +1,86 @@
+package softnic
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/verbena-mpi/verbena/internal/fifo"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+type cq struct {
+	e       *engine
+	handler func(verbs.Engine, verbs.Completion)
+	entries fifo.Queue[verbs.Completion]
+	added   verbs.Cond
+}
+
+func (d device) CreateCQ(config verbs.CQConfig) (verbs.CQ, error) {
+	defer d.e.enter().Leave()
+	if d.e.closed {
+		return nil, verbs.ErrClosed
+	}
+	return &cq{e: d.e, handler: config.Handler}, nil
+}
+
+func (e *engine) ownCQ(c verbs.CQ) (*cq, error) {
+	if own, ok := c.(*cq); ok && own.e == e {
+		return own, nil
+	}
+	return nil, foreign("completion queue")
+}
+
+func (c *cq) Poll(dst []verbs.Completion) int {
+	defer c.e.enter().Leave()
+	if c.entries.Len() == 0 {
+		c.e.Poll()
+	}
+	return c.take(dst)
+}
+
+func (c *cq) Wait(ctx context.Context, dst []verbs.Completion) (int, error) {
+	switch {
+	case len(dst) == 0:
+		return 0, fmt.Errorf("%w: no room for a completion", verbs.ErrInvalid)
+	case c.handler != nil:
+		return 0, fmt.Errorf("%w: the completion queue has a handler, so it stays empty", verbs.ErrInvalid)
+	}
+	defer c.e.enter().Leave()
+	err := verbs.Await(ctx, device{c.e}, c.e, &c.added, func() bool { return c.entries.Len() > 0 })
+	return c.take(dst), err
+}
+
+func (c *cq) take(dst []verbs.Completion) int {
+	n := min(len(dst), c.entries.Len())
+	for i := range n {
+		dst[i] = c.entries.Pop()
+	}
+	return n
+}
+
+// A notice is a completion or an event on its way to a handler. Handlers run only between packets, where the transport
+// can bear whatever they do.
+type notice struct {
+	cq         *cq // nil for an event
+	completion verbs.Completion
+	event      func()
+}
+
+func (c *cq) add(completion verbs.Completion) {
+	if c.handler != nil {
+		c.e.notices.Push(notice{cq: c, completion: completion})
+		return
+	}
+	c.entries.Push(completion)
+	c.added.Signal()
+}
+
+func (e *engine) dispatch() {
+	for e.notices.Len() > 0 {
+		if n := e.notices.Pop(); n.cq != nil {
+			n.cq.handler(e, n.completion)
+		} else {
+			n.event()
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package softnic
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/verbena-mpi/verbena/internal/fifo"
+	"github.com/verbena-mpi/verbena/softnic/internal/slots"
+	"github.com/verbena-mpi/verbena/softnic/internal/timer"
+	"github.com/verbena-mpi/verbena/softnic/internal/transport"
+	"github.com/verbena-mpi/verbena/udp/host"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// An engine is a device's state, and the work that goes on under its lock.
+type engine struct {
+	host       host.Host
+	transport  Transport
+	contenders atomic.Int32 // goroutines that are waiting for mu
+
+	mu     sync.Mutex // guards the rest, the transport, and whatever handlers touch
+	now    time.Duration
+	timed  bool // now was read since the lock was last taken
+	dirty  bool // the caller did something that Leave must follow up
+	posted bool // and that was to give the transport work
+	closed bool
+	closer host.Parker
+
+	notices fifo.Queue[notice]
+	jobs    fifo.Queue[verbs.Job]
+	// The users' timers are kept to the microsecond. The transport's may wait for the background's next turn, or each
+	// message would cost a system call to set an alarm.
+	timers, laxTimers timer.Queue
+	backlog           transport.Backlog
+
+	driver     driver
+	parked     waiters
+	background background
+
+	random    *rand.Rand
+	regions   slots.Table[region]
+	listeners map[uint16]*listener
+}
+
+func (e *engine) enter() *engine {
+	if !e.mu.TryLock() {
+		e.contenders.Add(1)
+		e.mu.Lock()
+		e.contenders.Add(-1)
+	}
+	e.timed = false
+	return e
+}
+
+// outside runs f without the lock.
+func (e *engine) outside(f func()) {
+	woke := e.parked.woke
+	e.parked.woke = false
+	e.mu.Unlock()
+	defer e.enter()
+	// A goroutine that polls would otherwise keep both the lock and the processor from those that it has just woken.
+	if woke || e.contenders.Load() > 0 {
+		runtime.Gosched()
+	}
+	f()
+}
+
+func (e *engine) Leave() {
+	defer e.mu.Unlock()
+	if e.dirty || e.driver.cond != nil {
+		e.handOver()
+	}
+}
+
+// handOver sends what the caller posted, and makes sure that somebody will drive the device in time.
+func (e *engine) handOver() {
+	if e.closed {
+		return
+	}
+	if e.posted || e.jobs.Len() > 0 {
+		e.flush()
+		// A caller that only sends would leave the acknowledgements that open its window to the background.
+		if e.backlog == transport.Blocked && e.driver.cond == nil && e.transport.Fetch() {
+			e.transport.Deliver()
+			e.flush()
+		}
+	}
+	e.dirty, e.parked.woke = false, false
+	switch {
+	case e.driver.cond != nil:
+		e.updateDriver()
+	case e.parked.first != nil:
+		e.parked.first.Wake()
+	default:
+		e.updateBackground()
+	}
+}
+
+// step does a bounded amount of work, after a Fetch.
+func (e *engine) step(fetched bool) {
+	if fetched {
+		e.transport.Deliver()
+	}
+	if now := e.Now(); e.deadline() <= now {
+		e.laxTimers.Run(now)
+		e.timers.Run(now)
+	}
+	e.flush()
+}
+
+// flush runs the handlers and the jobs that are due, and lets the transport send.
+func (e *engine) flush() {
+	e.dispatch()
+	for n := e.jobs.Len(); n > 0; n-- {
+		e.jobs.Pop().Run()
+		e.dispatch()
+	}
+	e.posted = false
+	e.backlog = e.transport.Transmit()
+	e.dispatch()
+}
+
+// busy reports whether there is work that needs neither a packet nor a timer.
+func (e *engine) busy() bool { return e.posted || e.jobs.Len() > 0 || e.backlog == transport.More }
+
+func (e *engine) deadline() time.Duration { return min(e.timers.Next(), e.laxTimers.Next()) }
+
+// ring is the doorbell: the transport has something new.
+func (e *engine) ring() { e.dirty, e.posted = true, true }
+
+func (e *engine) Now() time.Duration {
+	if !e.timed {
+		e.now, e.timed = e.host.Now(), true
+	}
+	return e.now
+}
+
+func (e *engine) Defer(j verbs.Job) {
+	e.dirty = true
+	e.jobs.Push(j)
+}
+
+func (e *engine) Go(f func()) { e.host.Go(f) }
+
+func (e *engine) NewTimer(j verbs.Job) verbs.Timer { return &userTimer{e, e.timers.New(j)} }
+
+type userTimer struct {
+	e *engine
+	*timer.Timer
+}
+
+func (t *userTimer) Reset(d time.Duration) {
+	t.e.dirty = true
+	t.Set(t.e.Now() + min(d, host.Never/2))
+}

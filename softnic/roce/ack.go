@@ -1,0 +1,106 @@
+package roce
+
+import (
+	"time"
+
+	"github.com/verbena-mpi/verbena/softnic/roce/internal/wire"
+	"github.com/verbena-mpi/verbena/udp/recovery"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// complain makes the next acknowledgement a NAK about the expected packet, and sends it at once.
+func (c *conn) complain(now time.Duration, nak wire.Syndrome) {
+	c.complaint, c.complained = nak, true
+	c.receiver.Hurry(now)
+}
+
+func (c *conn) trailer(now time.Duration) wire.Trailer {
+	return wire.Trailer{Next: uint32(c.receiver.Next()), Window: wire.WindowOf(c.port.budget.Window(now, c.datagram))}
+}
+
+// piggyback puts an acknowledgement on a packet that is leaving anyway.
+func (c *conn) piggyback(now time.Duration, packet *wire.Packet) {
+	packet.HasTrailer, packet.Trailer = true, c.trailer(now)
+	if c.complaint == 0 && !c.receiver.HasGap() {
+		c.receiver.Acked()
+	}
+}
+
+func (c *conn) sendAck(now time.Duration) {
+	packet := wire.Packet{
+		Opcode: wire.Acknowledge, DestQP: c.peerQP, PSN: uint32(c.receiver.Next()),
+		AETH: wire.AETH{Syndrome: c.complaint, MSN: c.msn},
+	}
+	// A NAK names the packet that is wanted, and an ACK the last that was taken.
+	switch {
+	case c.complaint != 0:
+	case c.receiver.HasGap():
+		packet.AETH.Syndrome = wire.NAKSequence
+	default:
+		packet.AETH.Syndrome = wire.ACK
+		packet.PSN--
+	}
+	if c.has(SelectiveRepeat) {
+		var bitmap [recovery.MaxWindow / 8]byte
+		packet.HasTrailer, packet.Trailer, packet.Payload = true, c.trailer(now), c.receiver.AppendBitmap(bitmap[:0])
+	}
+	c.complaint = 0
+	c.receiver.Acked()
+	c.port.counters.AcksSent++
+	c.port.out.addControl(c.peer, &packet)
+}
+
+// sendAETH sends a bare acknowledgement.
+func (c *conn) sendAETH(psn uint32, syndrome wire.Syndrome) {
+	c.port.counters.AcksSent++
+	c.port.out.addControl(c.peer, &wire.Packet{
+		Opcode: wire.Acknowledge, DestQP: c.peerQP, PSN: psn, AETH: wire.AETH{Syndrome: syndrome, MSN: c.msn},
+	})
+}
+
+func (c *conn) onTrailer(now time.Duration, trailer wire.Trailer, held []byte) {
+	c.sender.SetWindow(trailer.Window.Packets())
+	c.acknowledged(now, unwrap(trailer.Next, c.sender.Oldest()), held)
+}
+
+func (c *conn) acknowledged(now time.Duration, next recovery.Seq, held []byte) {
+	c.sender.Ack(now, next, held)
+	c.retire()
+}
+
+func (c *conn) onAck(now time.Duration, packet *wire.Packet) {
+	syndrome := packet.AETH.Syndrome
+	seq := unwrap(packet.PSN, c.sender.Oldest())
+	if syndrome.IsACK() {
+		seq++
+	}
+	if packet.HasTrailer {
+		c.onTrailer(now, packet.Trailer, packet.Payload)
+	} else {
+		c.acknowledged(now, seq, nil)
+	}
+
+	switch {
+	case syndrome.IsACK():
+	case syndrome.IsRNR():
+		c.sender.Refused(now, seq, syndrome.Pause())
+	case syndrome == wire.NAKSequence:
+		if !c.has(SelectiveRepeat) {
+			c.sender.Gap(seq)
+		}
+	case c.sender.Unfinished(seq):
+		c.failRequest(seq, statusOf(syndrome))
+	}
+}
+
+func statusOf(nak wire.Syndrome) verbs.Status {
+	switch nak {
+	case wire.NAKInvalidRequest:
+		return verbs.RemoteInvalidRequest
+	case wire.NAKAccess:
+		return verbs.RemoteAccessError
+	case wire.NAKOperation:
+		return verbs.RemoteOperationError
+	}
+	return verbs.BadResponse
+}

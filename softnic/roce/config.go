@@ -1,0 +1,55 @@
+package roce
+
+import (
+	"time"
+
+	"github.com/verbena-mpi/verbena/udp/recovery"
+)
+
+// Version is that of the connection messages and the extensions. Devices of different versions refuse each other.
+const Version = 1
+
+// Extensions is a set of departures from the standard. A connection uses those that both of its ends allow.
+type Extensions uint8
+
+const (
+	// SelectiveRepeat keeps packets that come after a gap and reports them, so that only lost ones are sent again.
+	// Without it, recovery is by go-back-N.
+	SelectiveRepeat Extensions = 1 << iota
+	// FullPackets fills the link's MTU. Without it, a payload is a power of two up to 4,096 bytes.
+	FullPackets
+	// PiggybackedAcks lets acknowledgements ride on traffic in the other direction.
+	PiggybackedAcks
+
+	// AllExtensions is all of the above.
+	AllExtensions = SelectiveRepeat | FullPackets | PiggybackedAcks
+)
+
+// DefaultPatience outlasts a debugger's breakpoint or a long pause of the peer's host.
+const DefaultPatience = 40 * time.Second
+
+// Config describes a transport. The zero value suits a link on loopback.
+type Config struct {
+	// Key is the secret that peers must prove they know. It never goes on the wire. Without one, the device listens only
+	// on loopback.
+	Key []byte
+	// Disable switches extensions off.
+	Disable Extensions
+	// Patience is how long a connection waits for an answer before it fails. Zero means [DefaultPatience].
+	Patience time.Duration
+	// NewController makes each connection's congestion controller. Nil means [recovery.NewController].
+	NewController func() recovery.Controller
+	// FirstPSN, unless zero, replaces the random number of the first packet that each connection expects. It is for
+	// experiments.
+	FirstPSN uint32
+}
+
+func (c Config) withDefaults() Config {
+	if c.Patience <= 0 {
+		c.Patience = DefaultPatience
+	}
+	if c.NewController == nil {
+		c.NewController = recovery.NewController
+	}
+	return c
+}

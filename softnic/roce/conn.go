@@ -1,0 +1,179 @@
+package roce
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/verbena-mpi/verbena/softnic/internal/timer"
+	"github.com/verbena-mpi/verbena/softnic/internal/transport"
+	"github.com/verbena-mpi/verbena/softnic/roce/internal/wire"
+	"github.com/verbena-mpi/verbena/udp/recovery"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+type state uint8
+
+const (
+	idle      state = iota
+	dialling        // REQ sent
+	accepting       // REP sent
+	established
+	disconnecting // DREQ sent
+	ended
+)
+
+// A conn is one end of a reliable connection. As requester it sends its own requests; as responder it serves the peer's.
+type conn struct {
+	port  *port
+	qp    transport.QP
+	num   uint32
+	state state
+
+	peer   netip.AddrPort
+	peerQP uint32
+	path
+	handshake
+	requester
+	responder
+
+	timer   *timer.Timer
+	queued  bool // in the port's ready queue
+	blocked bool // counted in the port's
+}
+
+func (p *port) NewConn(qp transport.QP, maxSend int) (transport.Conn, error) {
+	c := &conn{port: p, qp: qp, requester: requester{maxSend: maxSend}}
+	var ok bool
+	if c.num, ok = p.conns.Add(c); !ok {
+		return nil, errors.New("roce: no queue-pair number is free")
+	}
+	c.timer = p.core.NewTimer(verbs.JobFunc(c.wake))
+	c.prepare()
+	return c, nil
+}
+
+func (c *conn) Num() verbs.QPN { return verbs.QPN(c.num) }
+
+func (c *conn) Close() {
+	c.halt()
+	c.state = ended
+	c.responses, c.fatal = responses{}, 0
+	c.timer.Stop()
+	c.port.cm.forget(c)
+	c.port.conns.Remove(c.num)
+}
+
+// wake gives the connection a turn at sending.
+func (c *conn) wake() {
+	if !c.queued {
+		c.queued = true
+		c.port.ready.Push(c)
+	}
+}
+
+func (c *conn) receive(packet *wire.Packet, datagram []byte) {
+	if c.state == accepting {
+		// The RTU was lost, but only a peer that got our REP knows this queue pair's number.
+		c.establish(c.peerData)
+	}
+	if c.state != established {
+		if c.fatal != 0 && c.state == ended && packet.AckReq {
+			c.repeatFatal()
+		}
+		return
+	}
+	c.wake()
+	now := c.port.core.Now()
+	switch {
+	case packet.Opcode == wire.Acknowledge:
+		c.onAck(now, packet)
+	case packet.Opcode.IsReadResponse():
+		c.onReadResponse(now, packet)
+	default:
+		if packet.HasTrailer {
+			c.onTrailer(now, packet.Trailer, nil)
+		}
+		c.onRequest(now, packet, datagram)
+	}
+}
+
+// transmit takes the connection's turn: it sends what is due until the outbox is full, and sets the timer.
+func (c *conn) transmit() {
+	now := c.port.core.Now()
+	switch c.state {
+	case dialling, accepting, disconnecting:
+		c.repeat(now)
+	case established:
+		c.converse(now)
+	case ended:
+		if c.sendResponses() && c.fatalDue {
+			c.sendFatal()
+		}
+	}
+	c.setBlocked(c.state < disconnecting && c.cursor < c.sendQueue.Len())
+	if c.port.out.full() {
+		c.wake()
+	}
+}
+
+func (c *conn) converse(now time.Duration) {
+	// An acknowledgement that overtook a READ's response would tell the peer that it was lost.
+	if !c.sendResponses() {
+		return
+	}
+	switch action, seq := c.sender.Update(now); action {
+	case recovery.GiveUp:
+		c.giveUp()
+	case recovery.Probe:
+		c.probeDue, c.probeSeq = true, seq
+	}
+	if c.state != established {
+		return
+	}
+	c.sendRequests(now)
+	if c.receiver.Due() <= now {
+		c.sendAck(now)
+	}
+	c.timer.Advance(min(c.sender.Deadline(), c.receiver.Due()))
+}
+
+func (c *conn) setBlocked(blocked bool) {
+	switch {
+	case blocked && !c.blocked:
+		c.port.blocked++
+	case !blocked && c.blocked:
+		c.port.blocked--
+	}
+	c.blocked = blocked
+}
+
+func (c *conn) giveUp() {
+	err := fmt.Errorf("%w from %v for %v", verbs.RetryExceeded, c.peer, c.port.config.Patience)
+	if cause := c.port.out.lastError; cause != nil {
+		err = fmt.Errorf("%w (an earlier send failed: %w)", err, cause)
+	}
+	if c.sendQueue.Len() > 0 {
+		c.complete(verbs.RetryExceeded)
+	}
+	c.fail(err)
+}
+
+func (c *conn) fail(err error) { c.end(verbs.Event{Kind: verbs.Failed, Err: err}) }
+
+func (c *conn) end(event verbs.Event) {
+	c.halt()
+	c.state = ended
+	c.qp.Notify(event)
+}
+
+// halt gives back every buffer that the connection holds.
+func (c *conn) halt() {
+	for c.sendQueue.Len() > 0 {
+		c.complete(verbs.Flushed)
+	}
+	c.abandonMessage(verbs.Flushed)
+	c.receiver.Discard()
+	c.setBlocked(false)
+}

@@ -1,0 +1,93 @@
+package wire
+
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"github.com/verbena-mpi/verbena/internal/crc"
+)
+
+// The ICRC covers the IP and UDP headers, which a socket neither writes nor shows. All of them can be predicted but the
+// IP ID of a packet that arrives, and a CRC is linear: the sum for any ID is the sum for ID 0 plus a term that depends
+// on the ID alone. So the sender adds that term, and the receiver solves for it.
+
+// MaxID bounds the IP IDs that segmentation offload gives the packets of one run.
+const MaxID = 128
+
+const (
+	pseudoLen = 8 + 20 + 8     // ones in place of a link header, IPv4, UDP
+	fromID    = pseudoLen - 12 // bytes from the IP ID to the BTH
+	idBits    = (MaxID - 1) << 8
+)
+
+// idEffects[id] is what an IP ID adds to the CRC register at the start of the BTH.
+var idEffects = func() (effects [MaxID]uint32) {
+	for id := range effects {
+		effects[id] = crc.Shift(uint32(id)<<8, fromID)
+	}
+	return effects
+}()
+
+// maskEffect is what setting bits of BTH byte 4, which switches may change, adds to the register there.
+func maskEffect(bits byte) uint32 { return crc.Unshift(uint32(bits), 4) }
+
+var fullMask = maskEffect(0xff)
+
+// A Flow computes the ICRCs of packets from one address to another. It remembers the last length, which mostly repeats.
+type Flow struct {
+	from, to netip.AddrPort
+	length   int
+	state    uint32
+}
+
+// Reset points the flow at a pair of addresses.
+func (f *Flow) Reset(from, to netip.AddrPort) {
+	if from != f.from || to != f.to {
+		*f = Flow{from: from, to: to}
+	}
+}
+
+// seed is the register at the start of the BTH of a datagram with IP ID 0, and with BTH byte 4 zero.
+func (f *Flow) seed(length int) uint32 {
+	if length != f.length {
+		f.compute(length)
+	}
+	return f.state
+}
+
+func (f *Flow) compute(length int) {
+	be := binary.BigEndian
+	h := [pseudoLen]byte{
+		0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
+		0x45, 0xff, 0, 0, 0, 0, 0x40, 0, 0xff, 17, 0xff, 0xff, // TOS, TTL and checksum are masked; Don't Fragment is set
+		34: 0xff, 0xff,
+	}
+	be.PutUint16(h[10:], uint16(20+8+length))
+	*(*[4]byte)(h[20:]) = f.from.Addr().As4()
+	*(*[4]byte)(h[24:]) = f.to.Addr().As4()
+	be.PutUint16(h[28:], f.from.Port())
+	be.PutUint16(h[30:], f.to.Port())
+	be.PutUint16(h[32:], uint16(8+length))
+	f.length, f.state = length, crc.Update(^uint32(0), h[:])^fullMask
+}
+
+// Verify reports whether the datagram's ICRC is right for some IP ID below [MaxID].
+func (f *Flow) Verify(datagram []byte) bool {
+	end := len(datagram) - ICRCLen
+	if end < BTHLen {
+		return false
+	}
+	state := f.seed(len(datagram))
+	if congestion := datagram[4]; congestion != 0 {
+		state ^= maskEffect(congestion)
+	}
+	excess := ^crc.Update(state, datagram[:end]) ^ binary.LittleEndian.Uint32(datagram[end:])
+	return excess == 0 || crc.Unshift(excess, fromID+end)&^idBits == 0
+}
+
+// ClearID corrects the ICRC of a datagram that was encoded for an IP ID, and will now leave with ID 0.
+func ClearID(datagram []byte, id int) {
+	end := len(datagram) - ICRCLen
+	icrc := binary.LittleEndian.Uint32(datagram[end:])
+	binary.LittleEndian.PutUint32(datagram[end:], icrc^crc.Shift(idEffects[id], end))
+}

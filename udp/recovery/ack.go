@@ -1,0 +1,102 @@
+package recovery
+
+import (
+	"math/bits"
+	"time"
+)
+
+// A tally sums up one acknowledgement.
+type tally struct {
+	packets          int
+	inFlight         int           // before it
+	asked, unhurried time.Duration // round trips, or zero
+}
+
+// Ack records that the receiver has taken every packet before next, and that it holds packet next+i if bit i%8 of
+// held[i/8] is set. An acknowledgement of packets that were never sent is ignored.
+func (s *Sender) Ack(now time.Duration, next Seq, held []byte) {
+	if next > s.Next() {
+		return
+	}
+	t := tally{inFlight: s.inFlight}
+	s.takeUpTo(now, next, &t)
+	for i, b := range held {
+		for ; b != 0; b &= b - 1 {
+			if seq := next + Seq(8*i+bits.TrailingZeros8(b)); seq >= s.acked && seq < s.Next() && !s.at(seq).response {
+				s.deliver(now, s.at(seq), &t)
+			}
+		}
+	}
+	s.settle(now, &t)
+}
+
+// Unfinished reports whether seq was sent, and has been neither taken nor answered.
+func (s *Sender) Unfinished(seq Seq) bool {
+	return seq >= s.oldest && seq < s.Next() && (seq >= s.acked || s.at(seq).state != delivered)
+}
+
+// Awaits reports whether seq stands for a response that has not arrived.
+func (s *Sender) Awaits(seq Seq) bool { return s.Unfinished(seq) && s.at(seq).response }
+
+// Answered records the arrival of a response that the sender Awaits. It acknowledges every request before it.
+func (s *Sender) Answered(now time.Duration, seq Seq) {
+	t := tally{inFlight: s.inFlight}
+	s.takeUpTo(now, seq+1, &t)
+	s.deliver(now, s.at(seq), &t)
+	s.settle(now, &t)
+}
+
+func (s *Sender) takeUpTo(now time.Duration, next Seq, t *tally) {
+	for ; s.acked < next; s.acked++ {
+		if p := s.at(s.acked); !p.response {
+			s.deliver(now, p, t)
+		}
+	}
+}
+
+func (s *Sender) deliver(now time.Duration, p *packet, t *tally) {
+	if p.state == delivered {
+		return
+	}
+	s.move(p, delivered)
+	t.packets++
+	rtt := max(now-p.sentAt, 1)
+	s.witness(p, rtt)
+	switch {
+	case p.resent() || p.serial < s.probeSerial: // the acknowledgement may answer a later transmission
+	case p.asked:
+		t.asked = rtt
+	case t.unhurried == 0:
+		t.unhurried = rtt
+	}
+}
+
+func (s *Sender) settle(now time.Duration, t *tally) {
+	for s.oldest < s.acked && s.board.At(0).state == delivered {
+		s.board.Pop()
+		s.oldest++
+		s.silence = 0
+	}
+	if t.packets == 0 {
+		return
+	}
+	s.news = true
+	s.progressed(now)
+	if t.asked != 0 {
+		s.sample(&s.asked, t.asked)
+	} else if t.unhurried != 0 {
+		s.sample(&s.unhurried, t.unhurried)
+	}
+	// A window that is not in use says nothing about the path.
+	if 2*t.inFlight >= s.config.Controller.Window() {
+		s.config.Controller.OnDelivered(t.packets)
+	}
+}
+
+func (s *Sender) sample(e *estimator, rtt time.Duration) {
+	e.add(rtt)
+	s.backoff = 0
+	if s.minRTT == 0 || rtt < s.minRTT {
+		s.minRTT = rtt
+	}
+}

@@ -1,0 +1,100 @@
+package recovery
+
+import (
+	"time"
+
+	"github.com/verbena-mpi/verbena/udp/host"
+)
+
+// A detector holds the evidence that packets were lost.
+type detector struct {
+	newest      uint64        // the latest transmission that is known to have arrived
+	newestRTT   time.Duration // and how long that took
+	news        bool          // packets have arrived since the last search
+	reordering  time.Duration // how late a packet may be; zero until one has been overtaken
+	lossAt      time.Duration // when a late packet runs out of that
+	lastEpisode uint64        // the last transmission before the controller heard of a fresh loss
+}
+
+// witness takes the arrival of p as evidence.
+func (s *Sender) witness(p *packet, rtt time.Duration) {
+	serial := p.serial
+	// An answer that comes too soon after a resend is an answer to the first transmission.
+	original := !p.resent() || rtt < s.minRTT/2
+	if original {
+		serial = p.first
+		if p.wasLost {
+			s.reordering = min(s.reordering+s.minRTT/4, max(s.asked.mean, s.minRTT))
+		}
+	}
+	if serial > s.newest {
+		s.newest, s.newestRTT = serial, rtt
+	}
+}
+
+// detectLoss marks each packet that was sent before one that has arrived, and that is later than reordering explains.
+func (s *Sender) detectLoss(now time.Duration) {
+	s.news, s.lossAt = false, host.Never
+	packets, latest := 0, uint64(0)
+	for seq := s.oldest; seq < s.Next(); seq++ {
+		p := s.at(seq)
+		if p.first >= s.newest {
+			break
+		}
+		if p.state != inFlight || p.serial >= s.newest {
+			continue
+		}
+		if due := p.sentAt + s.newestRTT + s.reordering; s.reordering > 0 && now < due {
+			s.lossAt = min(s.lossAt, due)
+			continue
+		}
+		s.markLost(seq)
+		p.wasLost = true
+		packets, latest = packets+1, max(latest, p.serial)
+	}
+	if packets > 0 {
+		s.congested(packets, latest)
+	}
+}
+
+func (s *Sender) markLost(seq Seq) {
+	s.move(s.at(seq), lost)
+	s.lostFrom = min(s.lostFrom, seq)
+}
+
+func (s *Sender) congested(packets int, serial uint64) {
+	fresh := serial > s.lastEpisode
+	if fresh {
+		s.lastEpisode = s.serial
+	}
+	s.config.Controller.OnLoss(Loss{Packets: packets, Fresh: fresh, Queueing: max(s.asked.mean-s.minRTT, 0)})
+}
+
+// Gap records that a go-back-N receiver, whose acknowledgement up to seq has been reported, got a later packet instead.
+func (s *Sender) Gap(seq Seq) {
+	if s.expected(seq) {
+		s.congested(1, s.at(seq).serial)
+		s.rewind(seq)
+	}
+}
+
+// Refused records that the receiver, whose acknowledgement up to seq has been reported, was not ready for that packet.
+// Nothing is sent for the pause. It is no sign of congestion.
+func (s *Sender) Refused(now time.Duration, seq Seq, pause time.Duration) {
+	if s.expected(seq) {
+		s.rewind(seq)
+		s.progressed(now)
+		s.pausedUntil, s.silence = now+pause, 0
+	}
+}
+
+// expected reports whether a complaint about seq is still current.
+func (s *Sender) expected(seq Seq) bool { return seq == s.acked && seq < s.Next() }
+
+// rewind marks seq for resending, and all that the receiver dropped with it.
+func (s *Sender) rewind(seq Seq) {
+	s.markLost(seq)
+	for seq++; s.config.GoBackN && seq < s.Next(); seq++ {
+		s.markLost(seq)
+	}
+}

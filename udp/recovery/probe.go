@@ -1,0 +1,54 @@
+package recovery
+
+import "time"
+
+const (
+	maxBackoff = 16
+	// keptBackoff is how many doublings outlive a silence. They stay until a clean sample, because resent packets give
+	// none, and a timeout that is too short would otherwise never be corrected.
+	keptBackoff = 6
+)
+
+// A prober breaks silences. A lost packet is noticed by the arrival of a later one, and the last packet has none.
+type prober struct {
+	quietSince  time.Duration
+	silence     time.Duration // spent waiting since the oldest packet was last answered
+	backoff     int
+	probing     bool
+	tailAsked   bool
+	probeSerial uint64 // the latest probe's
+}
+
+func (p *prober) sent(now time.Duration, asked bool) {
+	// New packets must not keep putting off the verdict on a peer that has stopped answering.
+	if !p.probing {
+		p.quietSince, p.tailAsked = now, asked
+	}
+}
+
+func (p *prober) progressed(now time.Duration) {
+	p.quietSince, p.probing, p.backoff = now, false, min(p.backoff, keptBackoff)
+}
+
+func (s *Sender) probeAt() time.Duration {
+	if s.tailAsked && (s.asked.mean != 0 || s.unhurried.mean == 0) {
+		return s.quietSince + s.asked.timeout(s.backoff)
+	}
+	return s.quietSince + s.unhurried.timeout(s.backoff)
+}
+
+func (s *Sender) probe(now time.Duration) (Action, Seq) {
+	// Only the planned wait counts, so that a process that was itself stopped does not blame its peers.
+	if s.silence += s.probeAt() - s.quietSince; s.silence >= s.config.Patience {
+		return GiveUp, 0
+	}
+	s.quietSince, s.probing, s.backoff = now, true, min(s.backoff+1, maxBackoff)
+	s.probeSerial = s.serial + 1
+	// The answer to the newest packet reveals every gap before it, but only if the receiver keeps what follows a gap.
+	for seq := s.Next() - 1; seq > s.oldest && !s.config.GoBackN; seq-- {
+		if s.at(seq).state == inFlight {
+			return Probe, seq
+		}
+	}
+	return Probe, s.oldest
+}

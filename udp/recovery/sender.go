@@ -1,0 +1,209 @@
+package recovery
+
+import (
+	"time"
+
+	"github.com/verbena-mpi/verbena/internal/fifo"
+	"github.com/verbena-mpi/verbena/udp/host"
+)
+
+// SenderConfig describes a [Sender].
+type SenderConfig struct {
+	First      Seq
+	Window     int // the receiver's, until it states another
+	Controller Controller
+	// Patience is how long the sender waits for a sign of life before it gives up.
+	Patience time.Duration
+	// GoBackN says that the receiver drops what comes after a gap.
+	GoBackN bool
+}
+
+// A Sender is the scoreboard of the packets that are not yet acknowledged.
+//
+// To transmit, call Update, resend what NextLost names, send new packets while there is Room, and come back at Deadline.
+// Report each acknowledgement in between.
+type Sender struct {
+	config SenderConfig
+	board  fifo.Queue[packet] // from oldest on
+
+	oldest   Seq // every packet before it is finished
+	acked    Seq // the receiver has taken every packet before it; ahead of oldest while responses are missing
+	lostFrom Seq // no packet before it awaits resending
+	inFlight int
+	lost     int
+	serial   uint64 // transmissions so far
+	unasked  int    // packets since the last that asked for an acknowledgement
+
+	detector
+	prober
+	// Acknowledgements that were asked for measure the path. The others also measure how soon the peer has something to
+	// say, which is microseconds in a ping-pong and the receiver's whole delay in a one-way stream.
+	asked, unhurried estimator
+	minRTT           time.Duration
+	pausedUntil      time.Duration
+}
+
+type state uint8
+
+const (
+	inFlight state = iota
+	lost
+	delivered
+)
+
+type packet struct {
+	sentAt        time.Duration
+	serial, first uint64 // of its latest and its first transmission
+	state         state
+	asked         bool // it asked for an acknowledgement
+	response      bool // it stands for a response, which no acknowledgement can replace
+	wasLost       bool
+}
+
+func (p *packet) resent() bool { return p.serial != p.first }
+
+// NewSender returns a sender with nothing in flight.
+func NewSender(config SenderConfig) Sender {
+	return Sender{config: config, oldest: config.First, acked: config.First, detector: detector{lossAt: host.Never}}
+}
+
+// Oldest is the first packet that is not finished.
+func (s *Sender) Oldest() Seq { return s.oldest }
+
+// Next is the number that the next new packet gets.
+func (s *Sender) Next() Seq { return s.oldest + Seq(s.board.Len()) }
+
+func (s *Sender) at(seq Seq) *packet { return s.board.At(int(seq - s.oldest)) }
+
+// SetWindow records the receiver's window.
+func (s *Sender) SetWindow(packets int) { s.config.Window = min(max(packets, 1), MaxWindow) }
+
+// Window is the smaller of the congestion and receive windows.
+func (s *Sender) Window() int { return min(s.config.Controller.Window(), s.config.Window) }
+
+// Room is how many new packets may be sent now.
+func (s *Sender) Room() int {
+	if s.pausedUntil != 0 || s.lost > 0 {
+		return 0
+	}
+	return max(min(s.config.Controller.Window()-s.inFlight, s.config.Window-s.board.Len()), 0)
+}
+
+// Send records a new packet, and reports whether it should ask for an immediate acknowledgement: if it is urgent, and
+// four times a window, so that the window keeps moving.
+func (s *Sender) Send(now time.Duration, urgent bool) (ask bool) {
+	s.unasked++
+	if ask = urgent || 4*s.unasked >= s.Window(); ask {
+		s.unasked = 0
+	}
+	s.record(now, packet{asked: ask})
+	return ask
+}
+
+// Request records a request that the peer answers with so many packets, each with a number of its own. Only Answered
+// finishes them.
+func (s *Sender) Request(now time.Duration, responses int) {
+	for range responses {
+		s.record(now, packet{asked: true, response: true})
+	}
+}
+
+func (s *Sender) record(now time.Duration, p packet) {
+	s.serial++
+	p.sentAt, p.serial, p.first = now, s.serial, s.serial
+	s.board.Push(p)
+	s.inFlight++
+	s.sent(now, p.asked)
+}
+
+// NextLost names the first packet to send again, if the congestion window has room for it.
+func (s *Sender) NextLost() (Seq, bool) {
+	if s.lost == 0 || s.pausedUntil != 0 || s.inFlight >= s.config.Controller.Window() {
+		return 0, false
+	}
+	s.lostFrom = max(s.lostFrom, s.oldest)
+	for s.at(s.lostFrom).state != lost {
+		s.lostFrom++
+	}
+	return s.lostFrom, true
+}
+
+// Missing widens seq to the run of undelivered packets around it, within [from, to).
+func (s *Sender) Missing(seq, from, to Seq) (Seq, Seq) {
+	first, end := seq, seq+1
+	for first > max(from, s.oldest) && s.at(first-1).state != delivered {
+		first--
+	}
+	for end < to && s.at(end).state != delivered {
+		end++
+	}
+	return first, end
+}
+
+// Resend records that the packets [from, to) went again. They must ask for an immediate acknowledgement.
+func (s *Sender) Resend(now time.Duration, from, to Seq) {
+	for seq := from; seq < to; seq++ {
+		p := s.at(seq)
+		s.move(p, inFlight)
+		s.serial++
+		p.sentAt, p.serial, p.asked = now, s.serial, true
+	}
+	s.sent(now, true)
+}
+
+// move changes a packet's state and keeps the counts.
+func (s *Sender) move(p *packet, to state) {
+	s.count(p.state, -1)
+	s.count(to, 1)
+	p.state = to
+}
+
+func (s *Sender) count(of state, n int) {
+	switch of {
+	case inFlight:
+		s.inFlight += n
+	case lost:
+		s.lost += n
+	}
+}
+
+// Deadline is when Update is next due.
+func (s *Sender) Deadline() time.Duration {
+	switch {
+	case s.pausedUntil != 0:
+		return s.pausedUntil
+	case s.board.Len() == 0:
+		return host.Never
+	}
+	return min(s.lossAt, s.probeAt())
+}
+
+// An Action is what a [Sender] asks for when its peer is silent.
+type Action uint8
+
+// The actions.
+const (
+	Proceed Action = iota // nothing unusual
+	Probe                 // resend the named packet, whatever the windows say
+	GiveUp                // the peer has been silent for too long
+)
+
+// Update brings the scoreboard up to date with the acknowledgements and the time.
+func (s *Sender) Update(now time.Duration) (Action, Seq) {
+	if s.pausedUntil != 0 {
+		if now < s.pausedUntil {
+			return Proceed, 0
+		}
+		s.pausedUntil, s.quietSince = 0, now
+	}
+	if s.board.Len() == 0 {
+		return Proceed, 0
+	}
+	if s.news || now >= s.lossAt {
+		s.detectLoss(now)
+	}
+	if now < s.probeAt() {
+		return Proceed, 0
+	}
+	return s.probe(now)
+}
