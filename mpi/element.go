@@ -1,0 +1,101 @@
+package mpi
+
+import (
+	"fmt"
+	"hash/crc32"
+	"reflect"
+	"sync"
+	"unsafe"
+
+	"github.com/verbena-mpi/verbena/mpidev"
+	"github.com/verbena-mpi/verbena/offload"
+)
+
+// An element is what the library knows of a slice's element type.
+type element struct {
+	mpidev.Type
+	scalar offload.Type // that a reduction works on, or 0
+	err    error
+}
+
+// view returns a slice's bytes and its element type.
+func view[T any](s []T) (offload.Buffer, *element) {
+	t := reflect.TypeFor[T]()
+	e := &scalars[t.Kind()]
+	if e.Size == 0 {
+		e = composite(t)
+	}
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*e.Size), e
+}
+
+// scalars has the kinds that say all there is to know. A named type is the same as what underlies it.
+var scalars = func() (table [reflect.UnsafePointer + 1]element) {
+	word, uword := offload.Int64, offload.Uint64
+	if unsafe.Sizeof(0) == 4 {
+		word, uword = offload.Int32, offload.Uint32
+	}
+	for kind, t := range map[reflect.Kind]offload.Type{
+		reflect.Int: word, reflect.Int8: offload.Int8, reflect.Int16: offload.Int16, reflect.Int32: offload.Int32,
+		reflect.Int64: offload.Int64, reflect.Uint: uword, reflect.Uint8: offload.Uint8, reflect.Uint16: offload.Uint16,
+		reflect.Uint32: offload.Uint32, reflect.Uint64: offload.Uint64, reflect.Uintptr: uword,
+		reflect.Float32: offload.Float32, reflect.Float64: offload.Float64,
+	} {
+		table[kind] = element{Type: mpidev.Type{Signature: mpidev.Scalars(kind), Size: t.Size()}, scalar: t}
+	}
+	for kind, size := range map[reflect.Kind]int{reflect.Bool: 1, reflect.Complex64: 8, reflect.Complex128: 16} {
+		table[kind].Type = mpidev.Type{Signature: mpidev.Scalars(kind), Size: size}
+	}
+	return table
+}()
+
+// composites maps each other reflect.Type to its *element.
+var composites sync.Map
+
+func composite(t reflect.Type) *element {
+	if e, ok := composites.Load(t); ok {
+		return e.(*element)
+	}
+	var l layout
+	e := new(element)
+	switch pointer := l.add(t); {
+	case pointer != nil:
+		e.err = fmt.Errorf("%w: elements of type %v cannot be sent, since %v holds a pointer", ErrInvalid, t, pointer)
+	case l.mixed:
+		e.Signature = mpidev.Mixed(int(t.Size()), uint16(crc32.ChecksumIEEE(l.text)))
+	default:
+		// As in MPI, only the scalars count: a [3]float64 is three float64s.
+		*e = scalars[l.kind]
+	}
+	e.Size = int(t.Size())
+	composites.Store(t, e)
+	return e
+}
+
+// A layout describes the scalars in a type, without its names.
+type layout struct {
+	text  []byte
+	kind  reflect.Kind
+	mixed bool
+}
+
+// add returns the part of t that holds a pointer, or nil.
+func (l *layout) add(t reflect.Type) reflect.Type {
+	switch kind := t.Kind(); {
+	case kind == reflect.Array:
+		l.text = fmt.Appendf(l.text, "[%d]", t.Len())
+		return l.add(t.Elem())
+	case kind == reflect.Struct:
+		for field := range t.Fields() {
+			l.text = fmt.Appendf(l.text, "@%d", field.Offset)
+			if pointer := l.add(field.Type); pointer != nil {
+				return pointer
+			}
+		}
+	case scalars[kind].Size == 0:
+		return t
+	default:
+		l.text = append(l.text, kind.String()...)
+		l.kind, l.mixed = kind, l.mixed || l.kind != reflect.Invalid && l.kind != kind
+	}
+	return nil
+}

@@ -1,0 +1,21 @@
+package mpi
+
+import "github.com/verbena-mpi/verbena/mpidev"
+
+// The kinds of error, for errors.Is. The communicator stays usable after the first three.
+var (
+	// ErrInvalid is a bad rank, tag, count, element type, operator or request.
+	ErrInvalid = mpidev.ErrInvalid
+	// ErrTruncate is a message longer than the receive's buffer, which holds its beginning.
+	ErrTruncate = mpidev.ErrTruncate
+	// ErrMismatch says that ranks disagree on an element type, or on a collective's count, operator or root.
+	ErrMismatch = mpidev.ErrMismatch
+	// ErrClosed is the use of a communicator after its Close, or the world's.
+	ErrClosed = mpidev.ErrClosed
+	// ErrLeft is the cause in a [PeerError] when the peer closed its world.
+	ErrLeft = mpidev.ErrLeft
+)
+
+// A *PeerError says that an operation needed a rank that has gone or cannot be reached. Its Rank is in the world, and its
+// Err is the cause.
+type PeerError = mpidev.PeerError

@@ -1,0 +1,159 @@
+package mpi
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"runtime"
+	"strconv"
+
+	"github.com/verbena-mpi/verbena/internal/pmi"
+	"github.com/verbena-mpi/verbena/udp"
+	"github.com/verbena-mpi/verbena/udp/host"
+)
+
+const (
+	envAddress    = "VERBENA_ADDRESS"
+	envLocalRanks = "VERBENA_LOCAL_RANKS"
+	secretKey     = "verbena-secret"
+)
+
+var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+func addressKey(rank int) string { return "verbena-address-" + strconv.Itoa(rank) }
+
+// join finds the rank's job through its launcher.
+func (p *process) join(ctx context.Context, c *config) error {
+	launcher, err := pmi.Open(ctx)
+	if errors.Is(err, pmi.ErrNoLauncher) {
+		return p.runAlone(c)
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.joinLaunched(ctx, launcher, c); err != nil {
+		if p.device != nil {
+			err = errors.Join(err, p.nic.Close())
+		}
+		return errors.Join(fmt.Errorf("rank %d: %w", launcher.Rank(), err), launcher.Close())
+	}
+	p.launcher = launcher
+	return nil
+}
+
+func (p *process) runAlone(c *config) error {
+	// Each of several processes would otherwise take itself for the whole job.
+	for _, name := range [...]string{pmi.EnvSize, "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"} {
+		if size, _ := strconv.Atoi(os.Getenv(name)); size > 1 {
+			return fmt.Errorf("%s is %d, but %s is not set: start the job with verbena run, srun --mpi=pmi2 or MPICH's mpiexec",
+				name, size, pmi.EnvFD)
+		}
+	}
+	link, err := udp.Listen(netip.AddrPortFrom(loopback, 0))
+	if err != nil {
+		return err
+	}
+	return p.open(Job{Size: 1, Key: []byte(rand.Text()), Link: link, Host: host.System{}}, c)
+}
+
+// joinLaunched meets the other ranks twice: for the secret, which the NIC needs to open, and then for the addresses, so
+// that none is known before its rank listens.
+func (p *process) joinLaunched(ctx context.Context, launcher *pmi.Client, c *config) error {
+	key, err := shareSecret(ctx, launcher)
+	if err != nil {
+		return err
+	}
+	onNode, err := launcher.LocalSize()
+	if err != nil {
+		return err
+	}
+	// Containers and network namespaces are nodes of their own, but share their kernel's processors.
+	onKernel, _ := strconv.Atoi(os.Getenv(envLocalRanks))
+	p.neighbours = max(onNode, onKernel, 1)
+
+	addr, err := chooseAddress(onNode == launcher.Size())
+	if err != nil {
+		return err
+	}
+	link, err := udp.Listen(netip.AddrPortFrom(addr, 0))
+	if err != nil {
+		return err
+	}
+	err = p.open(Job{
+		Rank: launcher.Rank(), Size: launcher.Size(), Key: key, Link: link,
+		Host: host.System{Crowded: p.neighbours > processors()},
+		Resolve: func(rank int) (netip.AddrPort, error) {
+			text, err := launcher.Get(addressKey(rank))
+			if err != nil {
+				return netip.AddrPort{}, err
+			}
+			return netip.ParseAddrPort(string(text))
+		},
+		Abort: func(code int) {
+			_ = launcher.Abort(code) // if it cannot be told, it sees the exit
+			os.Exit(code)
+		},
+	}, c)
+	if err != nil {
+		return err
+	}
+	if err := launcher.Put(addressKey(launcher.Rank()), []byte(link.Addr().String())); err != nil {
+		return err
+	}
+	return launcher.Barrier(ctx)
+}
+
+func shareSecret(ctx context.Context, launcher *pmi.Client) ([]byte, error) {
+	if launcher.Rank() == 0 {
+		if err := launcher.Put(secretKey, []byte(rand.Text())); err != nil {
+			return nil, err
+		}
+	}
+	if err := launcher.Barrier(ctx); err != nil {
+		return nil, err
+	}
+	return launcher.Get(secretKey)
+}
+
+// processors counts those that the process may use. Go's default GOMAXPROCS reflects both affinity and cgroup quota.
+func processors() int {
+	if os.Getenv("GOMAXPROCS") != "" {
+		return runtime.NumCPU()
+	}
+	return min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+}
+
+// chooseAddress returns where the rank listens: beyond loopback only if the job has other hosts.
+func chooseAddress(oneHost bool) (netip.Addr, error) {
+	if text := os.Getenv(envAddress); text != "" {
+		addr, err := netip.ParseAddr(text)
+		if err != nil {
+			return addr, fmt.Errorf("%s: %w", envAddress, err)
+		}
+		return addr, nil
+	}
+	if oneHost {
+		return loopback, nil
+	}
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	for _, nic := range interfaces {
+		addrs, err := nic.Addrs()
+		if err != nil {
+			return netip.Addr{}, err
+		}
+		for _, a := range addrs {
+			prefix, _ := netip.ParsePrefix(a.String())
+			if addr := prefix.Addr(); nic.Flags&net.FlagRunning != 0 && addr.Is4() && addr.IsGlobalUnicast() {
+				return addr, nil
+			}
+		}
+	}
+	return netip.Addr{}, fmt.Errorf("this host has no IPv4 address for other hosts to reach: set %s", envAddress)
+}

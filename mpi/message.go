@@ -1,0 +1,53 @@
+package mpi
+
+import "github.com/verbena-mpi/verbena/mpidev"
+
+const (
+	// AnySource, as a receive's source, matches a message from any rank.
+	AnySource = mpidev.AnySource
+	// AnyTag, as a receive's tag, matches a message with any tag.
+	AnyTag = mpidev.AnyTag
+	// ProcNull is a rank that stands for nobody: a send to it or a receive from it ends at once, and moves nothing.
+	ProcNull = mpidev.ProcNull
+	// MaxTag is the highest tag. The lowest is 0.
+	MaxTag = mpidev.MaxTag
+)
+
+// Send sends buf to the rank dest, and returns when buf may be changed. That can be before the message is received, but
+// a correct program does not count on it. Messages from one rank that match one receive arrive in order.
+func Send[T any](c *Comm, buf []T, dest, tag int) error {
+	b, e := view(buf)
+	if e.err != nil {
+		return e.err
+	}
+	return c.context.Send(b, e.Type, dest, tag)
+}
+
+// Recv receives a message from the rank source into buf, which may be longer than the message. The element types must be
+// the same, but []byte matches any.
+func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
+	b, e := view(buf)
+	if e.err != nil {
+		return Status{}, e.err
+	}
+	status, err := c.context.Recv(b, e.Type, source, tag)
+	return Status(status), err
+}
+
+// Isend starts a [Send]. The program must not change buf until the request has ended.
+func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
+	b, e := view(buf)
+	if e.err != nil {
+		return c.failed(e.err)
+	}
+	return Request{c.context.Isend(b, e.Type, dest, tag)}
+}
+
+// Irecv starts a [Recv]. The program must not touch buf until the request has ended.
+func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
+	b, e := view(buf)
+	if e.err != nil {
+		return c.failed(e.err)
+	}
+	return Request{c.context.Irecv(b, e.Type, source, tag)}
+}

@@ -1,0 +1,98 @@
+// Package mpitest runs the ranks of a job inside one process: on a simulated network, or over loopback.
+package mpitest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/netip"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/verbena-mpi/verbena/mpi"
+	"github.com/verbena-mpi/verbena/udp"
+	"github.com/verbena-mpi/verbena/udp/host"
+	"github.com/verbena-mpi/verbena/udp/sim"
+)
+
+// A Program is what each rank runs in the simulator. It must sleep and start goroutines through its host.
+type Program func(world *mpi.Comm, h *sim.Host) error
+
+// Simulate gives each of size ranks a new host on the network, and runs it. It returns the network's error and every
+// rank's. [mpi.Comm.Abort] panics.
+func Simulate(network *sim.Network, size int, program Program, opts ...mpi.Option) error {
+	hosts, jobs := make([]*sim.Host, size), make([]mpi.Job, size)
+	for rank := range size {
+		hosts[rank] = network.NewHost()
+		// A fixed key keeps the packets of a seed the same.
+		jobs[rank] = mpi.Job{Key: []byte("simulated"), Link: hosts[rank].Listen(), Host: hosts[rank]}
+	}
+	worlds, err := join(jobs, opts)
+	if err != nil {
+		return err
+	}
+	errs := make([]error, size)
+	for rank, world := range worlds {
+		hosts[rank].Go(func() { errs[rank] = finish(world, program(world, hosts[rank])) })
+	}
+	err = network.Run()
+	return errors.Join(errors.Join(errs...), err)
+}
+
+// Loopback runs f for each of size ranks on a goroutine of its own, with real sockets. It returns every rank's error.
+// [mpi.Comm.Abort] panics.
+func Loopback(size int, f func(world *mpi.Comm) error, opts ...mpi.Option) error {
+	key, jobs := []byte(rand.Text()), make([]mpi.Job, 0, size)
+	for range size {
+		link, err := udp.Listen(netip.MustParseAddrPort("127.0.0.1:0"))
+		if err != nil {
+			return errors.Join(err, closeLinks(jobs))
+		}
+		jobs = append(jobs, mpi.Job{Key: key, Link: link, Host: host.System{Crowded: size > runtime.GOMAXPROCS(0)}})
+	}
+	worlds, err := join(jobs, opts)
+	if err != nil {
+		return err
+	}
+	errs := make([]error, size)
+	var ranks sync.WaitGroup
+	for rank, world := range worlds {
+		ranks.Go(func() { errs[rank] = finish(world, f(world)) })
+	}
+	ranks.Wait()
+	return errors.Join(errs...)
+}
+
+// join has every rank listening before any runs.
+func join(jobs []mpi.Job, opts []mpi.Option) ([]*mpi.Comm, error) {
+	worlds := make([]*mpi.Comm, len(jobs))
+	for rank, job := range jobs {
+		job.Rank, job.Size = rank, len(jobs)
+		job.Resolve = func(peer int) (netip.AddrPort, error) { return jobs[peer].Link.Addr(), nil }
+		job.Abort = func(code int) { panic(fmt.Sprintf("rank %d aborted with code %d", rank, code)) }
+		var err error
+		if worlds[rank], err = mpi.Init(context.Background(), slices.Concat(opts, []mpi.Option{mpi.WithJob(job)})...); err != nil {
+			for _, world := range worlds {
+				err = errors.Join(err, world.Close())
+			}
+			return nil, errors.Join(err, closeLinks(jobs[rank+1:]))
+		}
+	}
+	return worlds, nil
+}
+
+func closeLinks(jobs []mpi.Job) (err error) {
+	for _, job := range jobs {
+		err = errors.Join(err, job.Link.Close())
+	}
+	return err
+}
+
+func finish(world *mpi.Comm, err error) error {
+	if err = errors.Join(err, world.Close()); err != nil {
+		return fmt.Errorf("rank %d: %w", world.Rank(), err)
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package mpi
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/verbena-mpi/verbena/coll"
+	"github.com/verbena-mpi/verbena/internal/pmi"
+	"github.com/verbena-mpi/verbena/mpidev"
+	"github.com/verbena-mpi/verbena/offload"
+	"github.com/verbena-mpi/verbena/softnic"
+	"github.com/verbena-mpi/verbena/softnic/roce"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// A process is one rank's part in a job: what its communicators share.
+type process struct {
+	nic        verbs.Device
+	device     *mpidev.Device
+	launcher   *pmi.Client // nil without one
+	abort      func(code int)
+	neighbours int // ranks that compete for this one's processors, itself included
+
+	contexts atomic.Uint32 // that this rank has proposed
+	left     atomic.Bool
+
+	listsMu sync.Mutex
+	lists   coll.Cache
+}
+
+func (p *process) open(job Job, c *config) (err error) {
+	if job.Link == nil || job.Host == nil {
+		return errors.New("the job has no link or no host")
+	}
+	if p.abort = job.Abort; p.abort == nil {
+		p.abort = os.Exit
+	}
+	c.wire.Key = job.Key
+	if p.nic, err = softnic.Open(roce.New(job.Link, c.wire), job.Host); err != nil {
+		return err
+	}
+	p.device, err = mpidev.Open(p.nic, mpidev.Config{
+		Self: job.Rank, Size: job.Size, Resolve: job.Resolve, Unexpected: c.unexpected, Describe: describe,
+	})
+	if err != nil {
+		return errors.Join(err, p.nic.Close())
+	}
+	return nil
+}
+
+func (p *process) leave() error {
+	if p.left.Swap(true) {
+		return nil
+	}
+	err := errors.Join(p.device.Close(), p.nic.Close())
+	if p.launcher != nil {
+		err = errors.Join(err, p.launcher.Finalize(), p.launcher.Close())
+	}
+	return err
+}
+
+func (p *process) list(call coll.Call) (*offload.List, error) {
+	p.listsMu.Lock()
+	defer p.listsMu.Unlock()
+	return p.lists.List(call)
+}

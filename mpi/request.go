@@ -1,0 +1,48 @@
+package mpi
+
+import (
+	"context"
+
+	"github.com/verbena-mpi/verbena/mpidev"
+)
+
+// A Request is an operation that was started. It is a small value, and may be copied. An error in starting it comes from
+// Wait. The first Wait or successful Test releases it, and later use is an error. The zero Request is complete.
+type Request struct {
+	r mpidev.Request
+}
+
+// A Status describes the message that a receive got.
+type Status struct {
+	Source, Tag int
+	Count       int // in elements
+}
+
+func (c *Comm) failed(err error) Request { return Request{c.process.device.Failed(err)} }
+
+// Wait returns when the operation has ended.
+func (r Request) Wait() (Status, error) {
+	status, err := r.r.Wait()
+	return Status(status), err
+}
+
+// WaitContext is Wait, but returns the context's error if that ends first. It only stops waiting: the operation goes on,
+// its buffer stays lent, and the request must be waited for again.
+func (r Request) WaitContext(ctx context.Context) (Status, error) {
+	status, err := r.r.WaitContext(ctx)
+	return Status(status), err
+}
+
+// Test reports whether the operation has ended, and if so is Wait.
+func (r Request) Test() (status Status, done bool, err error) {
+	s, done, err := r.r.Test()
+	return Status(s), done, err
+}
+
+// Done returns a channel that is closed when the operation has ended, for a select. Wait still gives its outcome.
+func (r Request) Done() <-chan struct{} { return r.r.Done() }
+
+// WaitAll waits for every request, even after one has failed, and returns the first error.
+func WaitAll(requests ...Request) error {
+	return mpidev.WaitAll(len(requests), func(i int) mpidev.Request { return requests[i].r })
+}

@@ -1,0 +1,85 @@
+// Package mpi is the Message Passing Interface for Go, over Verbena's own RDMA NIC.
+//
+// A program calls [Run], and `verbena run -n N PROGRAM` starts N copies of it, called ranks. They exchange slices with
+// [Send] and [Recv], and compute together with collectives such as [Allreduce]. Each operation has a form that returns a
+// [Request] at once; the NIC then finishes it while the program computes.
+//
+// Elements may be of any type without pointers, and counts come from the slices. Every call is safe from any goroutine.
+// Semantics follow MPI 4.1. Once a blocking call has returned, for any reason, nothing touches its buffers.
+package mpi
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+)
+
+// Run joins the job (alone, it is rank 0 of 1), calls f and leaves the job. If f fails or panics, Run reports it, ends the
+// other ranks and exits with a non-zero status.
+//
+// Unless the user has set GOMAXPROCS, Run sets it to the rank's share of the processors, plus one for the NIC.
+func Run(f func(world *Comm) error, opts ...Option) {
+	world, err := Init(context.Background(), opts...)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	shareProcessors(world.process.neighbours)
+	// If f defers Close and then fails, its error must come out before the peers see it leave.
+	world.leavesJob = false
+
+	returned := false
+	defer func() {
+		if !returned {
+			fmt.Fprintf(os.Stderr, "rank %d: panic: %v\n\n%s", world.Rank(), recover(), debug.Stack())
+			world.Abort(2)
+		}
+	}()
+	if err = f(world); err == nil {
+		err = world.process.leave()
+	}
+	returned = true
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "rank %d: %v\n", world.Rank(), err)
+		world.Abort(1)
+	}
+}
+
+// shareProcessors leaves a P free for the NIC: a goroutine that wakes while every P computes waits about 10 ms.
+func shareProcessors(ranks int) {
+	if os.Getenv("GOMAXPROCS") != "" {
+		return
+	}
+	chosen := runtime.GOMAXPROCS(0)
+	if runtime.SetDefaultGOMAXPROCS(); chosen == runtime.GOMAXPROCS(0) {
+		chosen = max(chosen/ranks, 1) + 1
+	}
+	runtime.GOMAXPROCS(chosen)
+}
+
+// Init joins the job, but never exits the process. Closing the world delivers what was sent, and then leaves the job. The
+// context bounds only the joining.
+func Init(ctx context.Context, opts ...Option) (*Comm, error) {
+	var c config
+	for _, opt := range opts {
+		opt(&c)
+	}
+	p := &process{neighbours: 1}
+	var err error
+	if c.job != nil {
+		err = p.open(*c.job, &c)
+	} else {
+		err = p.join(ctx, &c)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("mpi: cannot join the job: %w", err)
+	}
+	world, err := p.newComm(0, nil)
+	if err != nil {
+		return nil, err
+	}
+	world.leavesJob = true
+	return world, nil
+}

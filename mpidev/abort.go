@@ -1,0 +1,159 @@
+package mpidev
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/verbena-mpi/verbena/mpidev/internal/match"
+)
+
+// A collective that fails at one rank would leave the others waiting. So the rank tells its neighbours in the list, and
+// they tell theirs.
+
+// A Stamp is what all ranks of a collective must agree on. Each of its messages carries one.
+type Stamp struct {
+	Kind, Op  uint8
+	Root      int32
+	Signature Signature
+	Bytes     int
+}
+
+func (s Stamp) agrees(t Stamp) bool {
+	types := s.Signature == t.Signature || s.Op == 0 && (s.Bytes == 0 || s.Signature.matches(t.Signature))
+	return types && s.Kind == t.Kind && s.Op == t.Op && s.Root == t.Root && s.Bytes == t.Bytes
+}
+
+func (k *collective) disagreement(v *envelope) error {
+	if k.stamp.agrees(v.stamp) {
+		return nil
+	}
+	describe := k.context.d.config.Describe
+	return fmt.Errorf("%w: rank %d called %s, and rank %d called %s",
+		ErrMismatch, k.context.rank, describe(k.stamp), v.key.Source, describe(v.stamp))
+}
+
+// objection is why the messages that came before the call doom it, or nil.
+func (k *collective) objection() error {
+	for m := range k.context.d.collectives.unexpected.Matching(k.Key) {
+		if m.err != nil {
+			return m.err
+		}
+		if err := k.disagreement(&m.envelope); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admit reports whether a collective's message should go on to the receive that it matches, which may be nil.
+func (p *peer) admit(v *envelope, o *op) bool {
+	var k *collective
+	if o != nil {
+		k = o.collective
+	} else if k = p.d.running.Find(v.key); k == nil {
+		c := p.d.pastCall(v.key)
+		if c != nil {
+			p.turnAway(c, v.key.Tag)
+		}
+		return c == nil
+	}
+	err := k.disagreement(v)
+	if err != nil {
+		p.tellFailure(k.Key, err)
+		k.run.Fail(err)
+	}
+	return err == nil
+}
+
+// pastCall returns the context of a call that is not running, if that is because it has ended.
+func (d *Device) pastCall(key match.Key) *Context {
+	if c := d.contexts[key.Context]; c != nil && (c.next-key.Tag-1)&callMask < callMask/2 {
+		return c
+	}
+	return nil
+}
+
+// turnAway answers a message for a call that has ended here, as its sender may be waiting for more.
+func (p *peer) turnAway(c *Context, call int32) {
+	err := c.failure
+	if err == nil || c.lastFailed != call {
+		err = fmt.Errorf("%w: rank %d had ended the collective when a message for it came", ErrMismatch, c.rank)
+	}
+	p.tellFailure(callKey(c.id, call), err)
+}
+
+// Abort implements [offload.Port].
+func (k *collective) Abort(err error) {
+	c := k.context
+	for _, rank := range k.list.Endpoints() {
+		c.peer(rank).tellFailure(k.Key, err)
+	}
+	// Data that is on its way into or out of the buffers has to finish.
+	for i := len(k.ops) - 1; i >= 0; i-- {
+		switch o := k.ops[i]; o.state {
+		case posted:
+			c.d.collectives.posted.Remove(&o.Entry)
+			o.finish(err)
+		case announced:
+			o.finish(err)
+		}
+	}
+}
+
+// A cause lets an error keep its kind on the way to another rank.
+type cause uint64
+
+const (
+	otherCause cause = iota
+	mismatchCause
+	peerCause
+)
+
+const maxReason = 1024
+
+func (p *peer) tellFailure(call match.Key, err error) {
+	why, culprit := otherCause, 0
+	if errors.Is(err, ErrClosed) {
+		err = &PeerError{p.d.config.Self, ErrLeft}
+	}
+	if gone, ok := errors.AsType[*PeerError](err); ok {
+		why, culprit, err = peerCause, gone.Rank, gone.Err
+	} else if errors.Is(err, ErrMismatch) {
+		why = mismatchCause
+	}
+	text := err.Error()
+	p.controlText(abort, text[:min(len(text), maxReason)], call.Context, uint64(call.Tag), uint64(why), uint64(culprit))
+}
+
+// A relayedError is another rank's.
+type relayedError struct {
+	text string
+	kind error
+}
+
+func (e *relayedError) Error() string { return e.text }
+func (e *relayedError) Unwrap() error { return e.kind }
+
+func remoteError(why cause, culprit int, text string) error {
+	switch {
+	case why == mismatchCause:
+		return &relayedError{text, ErrMismatch}
+	case why != peerCause:
+		return &relayedError{text: text}
+	case text == ErrLeft.Error():
+		return &PeerError{culprit, ErrLeft}
+	}
+	return &PeerError{culprit, &relayedError{text: text}}
+}
+
+func (p *peer) onAbort(context uint64, call int32, err error) {
+	d := p.d
+	// No receive has this source and step, so only the call's own pattern finds the news.
+	key := match.Key{Context: context, Source: math.MaxInt32, Tag: call, Step: math.MaxUint32}
+	if k := d.running.Find(key); k != nil {
+		k.run.Fail(err)
+	} else if d.pastCall(key) == nil {
+		d.keep(&d.collectives, p, &envelope{key: key}).err = err
+	}
+}

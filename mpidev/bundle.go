@@ -1,0 +1,135 @@
+package mpidev
+
+import (
+	"time"
+
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// A system call costs more than all else that a small message needs. So a lone message leaves at once, but those of a
+// burst gather in a bundle, until it is full, the program waits or tests, or a timer runs out.
+
+const (
+	// fullBundle is about what one run of full packets carries.
+	fullBundle  = 62 << 10
+	firstBundle = 256
+	burstGap    = 50 * time.Microsecond
+	// maxLinger leaves time for the background to wake within 200 µs.
+	maxLinger = 140 * time.Microsecond
+)
+
+// A packer knows which peers have an open bundle.
+type packer struct {
+	open       []*peer
+	flushJob   verbs.Job
+	deferred   bool
+	flushTimer verbs.Timer
+	timed      bool
+
+	waits    uint64 // how often the program has waited or tested
+	lastSend time.Duration
+}
+
+// A bundle is the records for one peer that have not been posted.
+type bundle struct {
+	records     []byte
+	carriesData bool
+	index       int // in the packer's list
+	lingering   bool
+	burst       uint64 // the packer's waits at the program's last send, plus one
+}
+
+// reserve returns the next n bytes of the open bundle, or nil if the peer has gone.
+func (p *peer) reserve(n int) []byte {
+	used := len(p.records)
+	if used+n > min(cap(p.records), fullBundle) && !p.makeRoom(n) {
+		return nil
+	}
+	used = len(p.records)
+	p.records = p.records[:used+n]
+	return p.records[used:]
+}
+
+func (p *peer) makeRoom(n int) bool {
+	d := p.d
+	if len(p.records)+n > fullBundle {
+		p.postBundle()
+	}
+	switch p.dial(); {
+	case p.err != nil:
+		return false
+	case p.records == nil:
+		p.records, p.index = d.buffers.get(max(n, firstBundle)), len(d.open)
+		d.open = append(d.open, p)
+	default:
+		old := p.records
+		p.records = append(d.buffers.get(min(max(8*cap(old), len(old)+n), fullBundle)), old...)
+		d.buffers.put(old)
+	}
+	return true
+}
+
+// takeBundle closes the open bundle.
+func (p *peer) takeBundle() (records []byte, carriesData bool) {
+	d := p.d
+	if p.records == nil {
+		return nil, false
+	}
+	last := d.open[len(d.open)-1]
+	d.open[p.index], last.index = last, p.index
+	if d.open = d.open[:len(d.open)-1]; len(d.open) == 0 && d.timed {
+		d.timed = false
+		d.flushTimer.Stop()
+	}
+	records, carriesData = p.records, p.carriesData
+	p.records, p.carriesData, p.lingering = nil, false, false
+	return records, carriesData
+}
+
+func (p *peer) postBundle() {
+	if records, carriesData := p.takeBundle(); records != nil {
+		p.post(transmission{records: records, carriesData: carriesData})
+	}
+}
+
+// hurry sends the open bundle when the NIC next sends, so that the records of one batch of work still share it.
+func (p *peer) hurry() {
+	if d := p.d; !d.deferred {
+		d.deferred = true
+		d.e.Defer(d.flushJob)
+	}
+}
+
+// pace decides when the open bundle leaves, after the program has added a record of n bytes to it.
+func (p *peer) pace(n int) {
+	roomy := len(p.records)+n <= fullBundle
+	if p.records == nil || p.lingering && roomy {
+		return
+	}
+	d := p.d
+	now := d.e.Now()
+	if p.lingering = roomy && p.burst == d.waits+1 && now-d.lastSend < burstGap; !p.lingering {
+		p.postBundle()
+	} else if !d.timed {
+		d.timed = true
+		d.flushTimer.Reset(maxLinger)
+	}
+	p.burst, d.lastSend = d.waits+1, now
+}
+
+func (d *Device) flush() {
+	for len(d.open) > 0 {
+		d.open[0].postBundle()
+	}
+}
+
+func (d *Device) flushDeferred() {
+	d.deferred = false
+	d.flush()
+}
+
+// endBurst is called when the program waits or tests.
+func (d *Device) endBurst() {
+	d.waits++
+	d.flush()
+}

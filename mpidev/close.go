@@ -1,0 +1,96 @@
+package mpidev
+
+import (
+	"io"
+	"slices"
+	"time"
+
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// controlPatience is how long a closing device tries to reach a peer that it has only control records for. The peer may
+// have exited, and rightly.
+const controlPatience = 500 * time.Millisecond
+
+type closing struct {
+	listener  io.Closer
+	begun     bool
+	impatient bool
+	progress  verbs.Cond
+	lost      error // the first failure that cost a message
+}
+
+// Close delivers what was sent, and then ends every connection. A large message is delivered when its receiver takes it,
+// or closes; apart from that, Close waits for no peer's program. Receives and collectives that are unfinished fail. The
+// error is that of a peer that failed before it had all its messages.
+func (d *Device) Close() error {
+	err := d.drain()
+	if closeErr := d.closing.listener.Close(); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+func (d *Device) drain() error {
+	defer d.enter().leave()
+	if d.closing.begun {
+		return nil
+	}
+	d.closing.begun = true
+	timer := d.e.NewTimer(verbs.JobFunc(func() {
+		d.closing.impatient = true
+		d.closing.progress.Signal()
+	}))
+	timer.Reset(controlPatience)
+	defer timer.Stop()
+	defer d.keepalive.Stop()
+
+	for _, k := range slices.Collect(d.running.All()) {
+		k.run.Fail(ErrClosed)
+	}
+	d.pointToPoint.failPosted(ErrClosed, func(*op) bool { return true })
+	for !d.disconnectDrained() {
+		d.flush()
+		if err := d.e.Wait(&d.closing.progress); err != nil {
+			return err
+		}
+	}
+	return d.closing.lost
+}
+
+// disconnectDrained ends each connection that has nothing left to do, and reports whether all have ended.
+func (d *Device) disconnectDrained() bool {
+	busy := map[*peer]bool{}
+	for o := range d.transfers.all() {
+		busy[o.peer] = true
+	}
+	sending := slices.ContainsFunc(d.known, func(p *peer) bool { return p.sends > 0 })
+	all := true
+	for _, p := range d.known {
+		if p.err != nil || p.qp == nil && !p.isSelf() {
+			continue
+		}
+		// Ranks that close with messages for each other that none will receive must not wait for ever.
+		if sending && !p.saidBye {
+			p.saidBye = true
+			p.control(bye)
+		}
+		quiet := p.outstanding.Len() == 0 && p.records == nil
+		switch {
+		case busy[p] || p.sends > 0:
+		case quiet && p.isSelf():
+			continue
+		case quiet || d.closing.impatient && !p.connected && !p.owesData():
+			d.e.Disconnect(p.qp)
+		}
+		all = false
+	}
+	return all
+}
+
+func (p *peer) onBye() {
+	p.deaf = true
+	err := p.refusal()
+	p.failHeld(err)
+	p.d.failTransfers(err, func(o *op) bool { return o.peer == p && o.state == announced })
+}

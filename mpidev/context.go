@@ -1,0 +1,177 @@
+package mpidev
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/verbena-mpi/verbena/mpidev/internal/match"
+	"github.com/verbena-mpi/verbena/offload"
+)
+
+// The wildcards of a receive, a rank that stands for nobody, and the highest tag.
+const (
+	AnySource = match.Any
+	AnyTag    = match.Any
+	ProcNull  = -2
+	MaxTag    = math.MaxInt32
+)
+
+// A Context is a group of peers, numbered by rank, with a space of messages of its own.
+type Context struct {
+	d          *Device
+	id         uint64
+	members    []int32 // nil if ranks are peer numbers
+	rank, size int
+
+	// The rest belongs to the engine.
+	closed bool
+	calls
+}
+
+// NewContext returns the context with an id that all its members agree on, and that none of them uses for another.
+// Members lists them by rank and includes the device itself; nil means every peer. Messages may arrive before the call.
+func (d *Device) NewContext(id uint64, members []int32) (*Context, error) {
+	c := &Context{d: d, id: id, members: members, rank: d.config.Self, size: d.config.Size}
+	if members != nil {
+		c.rank, c.size = slices.Index(members, int32(d.config.Self)), len(members)
+		if c.rank < 0 || slices.Min(members) < 0 || int(slices.Max(members)) >= d.config.Size {
+			return nil, fmt.Errorf("%w: the members must be peers below %d, and include %d", ErrInvalid, d.config.Size, d.config.Self)
+		}
+	}
+	defer d.enter().leave()
+	if d.contexts[id] != nil {
+		return nil, fmt.Errorf("%w: context %#x exists", ErrInvalid, id)
+	}
+	d.contexts[id] = c
+	return c, nil
+}
+
+// Rank is the device's own.
+func (c *Context) Rank() int { return c.rank }
+
+// Size is the number of members.
+func (c *Context) Size() int { return c.size }
+
+// Members is what NewContext was given.
+func (c *Context) Members() []int32 { return c.members }
+
+// Member is the peer number of a rank.
+func (c *Context) Member(rank int) int {
+	if c.members == nil {
+		return rank
+	}
+	return int(c.members[rank])
+}
+
+func (c *Context) peer(rank int) *peer { return c.d.peer(c.Member(rank)) }
+
+func (c *Context) has(p *peer) bool {
+	return c.members == nil || slices.Contains(c.members, int32(p.number))
+}
+
+// Close refuses new operations and drops the messages that nobody asked for. Operations that were started go on.
+func (c *Context) Close() {
+	d := c.d
+	defer d.enter().leave()
+	if c.closed {
+		return
+	}
+	c.closed = true
+	delete(d.contexts, c.id)
+	for m := range d.pointToPoint.unexpected.All() {
+		if m.Key.Context == c.id {
+			if m.is(isRendezvous) {
+				m.from.decline(m.id)
+			}
+			d.discard(&d.pointToPoint, m)
+		}
+	}
+}
+
+// Send returns when buf may be used again.
+func (c *Context) Send(buf offload.Buffer, typ Type, dest, tag int) error {
+	defer c.d.enter().leave()
+	_, err := c.send(buf, typ, dest, tag).await()
+	return err
+}
+
+// Isend starts a Send.
+func (c *Context) Isend(buf offload.Buffer, typ Type, dest, tag int) Request {
+	defer c.d.enter().leave()
+	return c.send(buf, typ, dest, tag)
+}
+
+// Recv returns when a message from source with the tag is in buf.
+func (c *Context) Recv(buf offload.Buffer, typ Type, source, tag int) (Status, error) {
+	defer c.d.enter().leave()
+	c.d.endBurst()
+	return c.recv(buf, typ, source, tag).await()
+}
+
+// Irecv starts a Recv.
+func (c *Context) Irecv(buf offload.Buffer, typ Type, source, tag int) Request {
+	defer c.d.enter().leave()
+	if len(buf) > maxEager {
+		c.d.e.Handoff() // its sender will be waiting for an answer
+	}
+	return c.recv(buf, typ, source, tag)
+}
+
+func (c *Context) send(buf offload.Buffer, typ Type, dest, tag int) Request {
+	o := c.d.newOp()
+	err := c.check("destination", dest, tag)
+	if err != nil || dest == ProcNull {
+		o.finish(err)
+		return o.request()
+	}
+	p := c.peer(dest)
+	if err := p.refusal(); err != nil {
+		o.finish(err)
+		return o.request()
+	}
+	o.Key = match.Key{Context: c.id, Source: int32(c.rank), Tag: int32(tag)}
+	o.isSend, o.peer, o.buf, o.typ = true, p, buf, typ
+	p.sends++
+	p.send(o)
+	return o.request()
+}
+
+func (c *Context) recv(buf offload.Buffer, typ Type, source, tag int) Request {
+	o := c.d.newOp()
+	switch err := c.check("source", orZero(source), orZero(tag)); {
+	case err != nil:
+		o.finish(err)
+	case source == ProcNull:
+		o.status = Status{Source: ProcNull, Tag: AnyTag}
+		o.finish(nil)
+	default:
+		o.Key = match.Key{Context: c.id, Source: int32(source), Tag: int32(tag)}
+		o.context, o.buf, o.typ = c, buf, typ
+		if source != AnySource {
+			o.peer = c.peer(source)
+		}
+		c.d.receive(&c.d.pointToPoint, o)
+	}
+	return o.request()
+}
+
+// orZero turns a wildcard into a value that is always valid.
+func orZero(rankOrTag int) int {
+	if rankOrTag == match.Any {
+		return 0
+	}
+	return rankOrTag
+}
+
+func (c *Context) check(role string, rank, tag int) error {
+	switch {
+	case c.closed || c.d.closing.begun:
+		return ErrClosed
+	case (rank < 0 || rank >= c.size) && rank != ProcNull:
+		return fmt.Errorf("%w: %s rank %d is not in a communicator of size %d", ErrInvalid, role, rank, c.size)
+	case tag < 0 || tag > MaxTag:
+		return fmt.Errorf("%w: tag %d is not between 0 and %d", ErrInvalid, tag, MaxTag)
+	}
+	return nil
+}

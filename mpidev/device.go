@@ -1,0 +1,185 @@
+// Package mpidev is the MPI device: matched messages and collectives, in bytes, over any [verbs.Device].
+//
+// All of its work is done by handlers inside the NIC's engine, under the engine's lock, so a transfer or a collective
+// goes on while the program computes. It has no goroutine and no global state. Every method is safe from any goroutine.
+package mpidev
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/netip"
+	"time"
+
+	"github.com/verbena-mpi/verbena/mpidev/internal/match"
+	"github.com/verbena-mpi/verbena/offload"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// Config describes a device. A peer is a number below Size.
+type Config struct {
+	Self, Size int
+	// Resolve finds a peer's address, when the device first needs it. It may block.
+	Resolve func(peer int) (netip.AddrPort, error)
+	// Unexpected bounds what the device keeps for one peer before it is asked for. Past that, messages wait at the peer.
+	// A zero field means a share of 131,072 messages or 32 MiB.
+	Unexpected Credit
+	// Describe puts a collective's stamp into words, for errors.
+	Describe func(Stamp) string
+}
+
+// A Device is one peer's end of a job.
+type Device struct {
+	nic    verbs.Device
+	config Config
+
+	// The rest belongs to the engine.
+	e     verbs.Engine
+	pd    verbs.PD
+	cq    verbs.CQ
+	inbox inbox
+
+	peers    []*peer // by number; nil until needed
+	known    []*peer
+	broken   []*peer // whose connections failed
+	starved  []*peer // that hold messages for us and have no credit
+	contexts map[uint64]*Context
+
+	pointToPoint, collectives queues
+	running                   match.Receives[collective]
+	executor                  *offload.Executor
+	transfers                 transferTable
+	unfinished                int // operations that need the NIC to be driven
+
+	packer
+	pools
+	keepalive verbs.Timer
+	closing   closing
+}
+
+// queues are the two sides of matching.
+type queues struct {
+	posted     match.Receives[op]
+	unexpected match.Messages[message]
+}
+
+// service is where devices listen for each other.
+const service = 0x4d50
+
+// Open starts to serve peers on the NIC. The NIC must outlive the device.
+func Open(nic verbs.Device, config Config) (*Device, error) {
+	switch {
+	case config.Self < 0 || config.Self >= config.Size || config.Size > math.MaxInt32:
+		return nil, fmt.Errorf("mpi: there is no peer %d in a job of %d", config.Self, config.Size)
+	case config.Unexpected.Messages < 0 || config.Unexpected.Bytes < 0:
+		return nil, fmt.Errorf("mpi: the bound on unexpected messages is negative: %+v", config.Unexpected)
+	case config.Resolve == nil && config.Size > 1:
+		return nil, fmt.Errorf("mpi: a job of %d needs a way to resolve its peers", config.Size)
+	}
+	share := defaultCredit(config.Size)
+	config.Unexpected = Credit{cmp.Or(config.Unexpected.Messages, share.Messages), cmp.Or(config.Unexpected.Bytes, share.Bytes)}
+	if config.Describe == nil {
+		config.Describe = func(s Stamp) string { return fmt.Sprintf("%+v", s) }
+	}
+	d := &Device{nic: nic, config: config, peers: make([]*peer, config.Size), contexts: map[uint64]*Context{}}
+	if err := d.start(); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Device) start() (err error) {
+	if d.pd, err = d.nic.AllocPD(); err != nil {
+		return err
+	}
+	if d.cq, err = d.nic.CreateCQ(verbs.CQConfig{Handler: d.onCompletion}); err != nil {
+		return err
+	}
+	if d.inbox.srq, err = d.pd.CreateSRQ(verbs.SRQConfig{OnEmpty: d.inbox.refill}); err != nil {
+		return err
+	}
+	d.e = d.nic.Enter()
+	d.executor = offload.NewExecutor(d.e)
+	d.flushJob = verbs.JobFunc(d.flushDeferred)
+	d.flushTimer = d.e.NewTimer(verbs.JobFunc(d.flush))
+	d.keepalive = d.e.NewTimer(verbs.JobFunc(d.probePeers))
+	d.e.Leave()
+	if d.closing.listener, err = d.nic.Listen(service, d.accept); err != nil {
+		return err
+	}
+	defer d.enter().leave()
+	d.keepalive.Reset(keepaliveInterval)
+	return nil
+}
+
+func (d *Device) enter() *Device {
+	d.nic.Enter()
+	return d
+}
+
+func (d *Device) leave() {
+	if d.unfinished > 0 {
+		d.e.Handoff()
+	}
+	d.e.Leave()
+}
+
+func (d *Device) onCompletion(_ verbs.Engine, c verbs.Completion) {
+	p := d.peers[c.Context]
+	switch {
+	case c.Opcode == verbs.Recv:
+		if c.Status == verbs.Success {
+			p.receive(d.inbox.buffers[c.ID][:c.Len])
+		}
+		d.inbox.free = append(d.inbox.free, c.ID)
+	// After a failure comes an event, which gives up all that is outstanding.
+	case c.Status == verbs.Success && p.err == nil:
+		p.retire()
+	}
+}
+
+// An inbox feeds the shared receive queue. A buffer is posted only when a message starts to arrive, and the last one
+// freed goes first, so most traffic passes through one that stays in cache.
+type inbox struct {
+	srq     verbs.SRQ
+	buffers [][]byte
+	free    []uint64
+}
+
+func (in *inbox) refill(e verbs.Engine) {
+	if len(in.free) == 0 {
+		in.free = append(in.free, uint64(len(in.buffers)))
+		in.buffers = append(in.buffers, make([]byte, maxBundle))
+	}
+	last := len(in.free) - 1
+	if id := in.free[last]; e.PostRecv(in.srq, verbs.RecvWR{ID: id, Buf: in.buffers[id]}) == nil {
+		in.free = in.free[:last]
+	}
+}
+
+const keepaliveInterval = 2 * time.Second
+
+// probePeers pings each quiet peer that an operation is waiting for. The NIC notices a dead peer only while it has
+// something to deliver there.
+func (d *Device) probePeers() {
+	wildcard := false
+	for _, q := range [...]*queues{&d.pointToPoint, &d.collectives} {
+		for o := range q.posted.All() {
+			if o.peer == nil {
+				wildcard = true
+			} else {
+				o.peer.awaited = true
+			}
+		}
+	}
+	for o := range d.transfers.all() {
+		o.peer.awaited = true
+	}
+	for _, p := range d.known {
+		if (p.awaited || p.sends > 0 || wildcard && p.connected) && !p.heard && p.outstanding.Len() == 0 {
+			p.control(ping)
+		}
+		p.awaited, p.heard = false, false
+	}
+	d.keepalive.Reset(keepaliveInterval)
+}

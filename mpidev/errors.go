@@ -1,0 +1,26 @@
+package mpidev
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The kinds of error, for errors.Is.
+var (
+	ErrInvalid  = errors.New("mpi: invalid argument")
+	ErrTruncate = errors.New("mpi: message truncated")
+	ErrMismatch = errors.New("mpi: ranks disagree")
+	ErrClosed   = errors.New("mpi: the communicator is closed")
+	// ErrLeft is the cause in a [PeerError] when the peer ended its part in the job on purpose.
+	ErrLeft = errors.New("it has left the job")
+)
+
+// A PeerError says that an operation needed a peer that has gone or cannot be reached.
+type PeerError struct {
+	// Rank is the peer's number in the job, whatever the communicator.
+	Rank int
+	Err  error
+}
+
+func (e *PeerError) Error() string { return fmt.Sprintf("mpi: rank %d: %v", e.Rank, e.Err) }
+func (e *PeerError) Unwrap() error { return e.Err }

@@ -1,0 +1,258 @@
+package mpidev
+
+import (
+	"slices"
+
+	"github.com/verbena-mpi/verbena/internal/fifo"
+	"github.com/verbena-mpi/verbena/mpidev/internal/match"
+)
+
+// A receiver bounds its unexpected messages by giving each sender credit, which it returns as they are matched. A sender
+// without credit holds its messages, in order, and says that it is starved.
+//
+// That alone would deadlock a receiver that asks for a message behind the held ones. So a receiver tells a starved sender
+// which patterns it wants, and the sender offers the oldest held match of each, one offer at a time. Wants are only hints,
+// which may be stale. What keeps MPI's order is the receiver's verdict: it takes an offer only if no older held message
+// could match the same receive.
+
+// Credit is a number of messages, and of bytes in the eager ones.
+type Credit struct {
+	Messages, Bytes int
+}
+
+func defaultCredit(size int) Credit {
+	senders := max(size-1, 8)
+	return Credit{max(128<<10/senders, 256), max(32<<20/senders, 4*maxEager)}
+}
+
+// A pattern is what a receiver wants from one sender.
+type pattern struct {
+	context uint64
+	tag     int32
+}
+
+func (w pattern) from(source int32) match.Key {
+	return match.Key{Context: w.context, Source: source, Tag: w.tag}
+}
+
+type flow struct {
+	// As sender.
+	credit           Credit
+	eagerLimit       int
+	creditsSeen      uint64
+	held             match.Messages[op]
+	saidStarved      bool
+	wants            map[pattern]bool // true while it is in toOffer or on offer
+	toOffer          fifo.Queue[pattern]
+	offered          *op
+	offeredFor       pattern
+	collectiveCredit int
+
+	// As receiver.
+	owed           Credit
+	creditsSent    uint64
+	starved        bool
+	wantsSent      int
+	collectiveOwed int
+}
+
+// send starts a point-to-point send.
+func (p *peer) send(o *op) {
+	n := len(o.buf)
+	if n > p.eagerLimit {
+		n = rendezvousLen
+	}
+	if p.held.Len() == 0 && p.issue(o) {
+		p.pace(envelopeLen + n)
+		return
+	}
+	o.begin(held)
+	p.held.Add(&o.Entry, o)
+	for _, tag := range [...]int32{o.Key.Tag, match.Any} {
+		w := pattern{o.Key.Context, tag}
+		if queued, wanted := p.wants[w]; wanted && !queued {
+			p.enqueue(w)
+		}
+	}
+	p.dial()
+	p.release()
+}
+
+// issue sends o's envelope, if there is credit for it.
+func (p *peer) issue(o *op) bool {
+	eager := len(o.buf) <= p.eagerLimit
+	if p.credit.Messages == 0 || eager && len(o.buf) > p.credit.Bytes {
+		return false
+	}
+	if o.state == held {
+		p.held.Remove(&o.Entry)
+	}
+	p.credit.Messages--
+	v := envelope{signature: o.typ.Signature, key: o.Key}
+	if !eager {
+		o.begin(announced)
+		p.announce(o, &v)
+		return true
+	}
+	p.credit.Bytes -= len(o.buf)
+	v.data = o.buf
+	p.put(&v)
+	o.finish(nil)
+	return true
+}
+
+// release sends the held messages that there is credit for, or else the next offer.
+func (p *peer) release() {
+	if !p.connected || p.offered != nil || p.err != nil {
+		return
+	}
+	for p.held.Len() > 0 && p.issue(p.held.Oldest()) {
+		p.hurry()
+	}
+	if p.held.Len() > 0 && !p.saidStarved {
+		p.saidStarved = true
+		p.control(starved, p.creditsSeen)
+	}
+	for p.offered == nil && p.toOffer.Len() > 0 {
+		p.offer(p.toOffer.Pop())
+	}
+}
+
+func (p *peer) onCredit(c Credit) {
+	p.credit.Messages += c.Messages
+	p.credit.Bytes += c.Bytes
+	p.creditsSeen++
+	p.saidStarved, p.wants, p.toOffer = false, nil, fifo.Queue[pattern]{}
+	p.release()
+}
+
+func (p *peer) onWant(w pattern) {
+	if p.saidStarved && !p.wants[w] {
+		p.enqueue(w)
+		p.release()
+	}
+}
+
+func (p *peer) enqueue(w pattern) {
+	if p.wants == nil {
+		p.wants = map[pattern]bool{}
+	}
+	p.wants[w] = true
+	p.toOffer.Push(w)
+}
+
+func (p *peer) offer(w pattern) {
+	o := p.held.Find(w.from(match.Any))
+	if o == nil {
+		p.wants[w] = false
+		return
+	}
+	v := envelope{kind: isOffer, signature: o.typ.Signature, key: o.Key}
+	if w.tag == match.Any {
+		v.kind |= forAnyTag
+	}
+	if o == p.held.Find(pattern{w.context, match.Any}.from(match.Any)) {
+		v.kind |= isOldest
+	}
+	p.offered, p.offeredFor = o, w
+	p.announce(o, &v)
+	p.hurry()
+}
+
+func (p *peer) onVerdict(taken, stillWanted bool) {
+	o, w := p.offered, p.offeredFor
+	if o == nil {
+		return
+	}
+	if p.offered = nil; taken {
+		p.held.Remove(&o.Entry)
+		o.state = announced
+	} else {
+		p.d.transfers.remove(o)
+	}
+	if stillWanted && p.saidStarved {
+		p.enqueue(w)
+	} else {
+		delete(p.wants, w)
+	}
+	p.release()
+}
+
+func (p *peer) failHeld(err error) {
+	p.offered = nil
+	for o := range p.held.All() {
+		p.held.Remove(&o.Entry)
+		o.finish(err)
+	}
+}
+
+// repay records that a message which used credit has left the receiver's hands.
+func (p *peer) repay(v *envelope) {
+	bound := &p.d.config.Unexpected
+	p.owed.Messages++
+	p.owed.Bytes += len(v.data)
+	if 4*p.owed.Messages >= bound.Messages || 4*p.owed.Bytes >= bound.Bytes {
+		p.returnCredit()
+	}
+}
+
+// returnCredit also makes the sender forget our wants, and say so again if it is still starved.
+func (p *peer) returnCredit() {
+	p.control(credit, uint64(p.owed.Messages), uint64(p.owed.Bytes))
+	p.owed = Credit{}
+	p.creditsSent++
+	p.setStarved(false)
+}
+
+func (p *peer) setStarved(starved bool) {
+	switch d := p.d; {
+	case starved && !p.starved:
+		d.starved = append(d.starved, p)
+	case !starved && p.starved:
+		i := slices.Index(d.starved, p)
+		d.starved = slices.Delete(d.starved, i, i+1)
+	}
+	p.starved, p.wantsSent = starved, 0
+}
+
+func (p *peer) onStarved(creditsSeen uint64) {
+	if creditsSeen != p.creditsSent {
+		return // more is on its way
+	}
+	p.setStarved(true)
+	for o := range p.d.pointToPoint.posted.All() {
+		if p.solicit(o); !p.starved {
+			return
+		}
+	}
+}
+
+// solicit asks a starved sender for what a posted receive could match.
+func (p *peer) solicit(o *op) {
+	switch {
+	case o.peer != p && o.peer != nil:
+	// Credit is the quicker way. It also clears the wants of receives that other senders have satisfied.
+	case p.owed.Messages > 0 || p.wantsSent > 2*p.d.pointToPoint.posted.Len()+1024:
+		p.returnCredit()
+	default:
+		p.wantsSent++
+		p.control(want, o.Key.Context, uint64(o.Key.Tag))
+	}
+}
+
+func (p *peer) onOffer(v *envelope) {
+	posted := &p.d.pointToPoint.posted
+	o := posted.Find(v.key)
+	taken := o != nil && (o.Key.Tag != match.Any || v.is(isOldest))
+	if taken {
+		posted.Remove(&o.Entry)
+	}
+	w := pattern{v.key.Context, v.key.Tag}
+	if v.is(forAnyTag) {
+		w.tag = match.Any
+	}
+	p.control(verdict, word(taken), word(posted.Has(w.from(v.key.Source)) || posted.Has(w.from(match.Any))))
+	if taken {
+		p.deliver(o, v)
+	}
+}

@@ -1,0 +1,130 @@
+package mpidev
+
+import (
+	"iter"
+
+	"github.com/verbena-mpi/verbena/mpidev/internal/match"
+	"github.com/verbena-mpi/verbena/offload"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+type opState uint8
+
+const (
+	fresh     opState = iota
+	posted            // a receive that waits for its message
+	receiving         // a receive that waits for a rendezvous's data
+	held              // a send that waits for credit
+	announced         // a send that waits for its receive
+	writing           // a send whose data is on its way
+	running           // a collective
+	finished
+)
+
+// An op is a send, a receive or a collective. Ops are reused, and a generation tells the uses apart.
+type op struct {
+	d          *Device // never changes, so a Request may read it before it has the lock
+	generation uint32
+	ended      verbs.Cond
+	match.Entry[op]
+	use
+}
+
+type use struct {
+	state  opState
+	isSend bool
+	urgent bool // counted in the device's unfinished
+
+	context *Context
+	peer    *peer // nil for a receive from any source, until it matches
+	buf     offload.Buffer
+	typ     Type
+
+	id, remoteID uint64 // in a rendezvous
+	key          verbs.RKey
+
+	// A transfer of a collective reports to that. Any other op has a Request.
+	collective *collective
+	transfer   *offload.Transfer
+	index      int // among the collective's ops
+
+	status Status
+	err    error
+	done   chan struct{}
+}
+
+func (d *Device) newOp() *op {
+	o := d.ops.get()
+	if o.d == nil {
+		o.d = d
+	}
+	return o
+}
+
+func (o *op) free() {
+	o.generation++
+	o.use = use{}
+	o.d.ops.put(o)
+}
+
+// begin enters a state in which the NIC has work to do for o.
+func (o *op) begin(s opState) {
+	o.state = s
+	o.urge()
+}
+
+func (o *op) urge() {
+	if !o.urgent {
+		o.urgent = true
+		o.d.unfinished++
+	}
+}
+
+// finish ends an op that is in no matching queue. An error replaces one that was noted before.
+func (o *op) finish(err error) {
+	d := o.d
+	if o.state == receiving {
+		// The key dies with its transfer. Nobody else has it to revoke, so this cannot fail.
+		_ = d.e.DeregisterMR(d.pd, verbs.MR{RKey: o.key})
+	}
+	if o.id != 0 {
+		d.transfers.remove(o)
+	}
+	if o.urgent {
+		d.unfinished--
+	}
+	if o.isSend {
+		o.peer.sends--
+	}
+	if d.closing.begun {
+		d.closing.progress.Signal()
+	}
+	if err != nil {
+		o.err = err
+	}
+	o.state, o.buf = finished, nil
+	if o.collective != nil {
+		o.collective.transferred(o)
+		return
+	}
+	if o.done != nil {
+		close(o.done)
+	}
+	o.ended.Signal()
+}
+
+// failEach calls fail for the chosen ops. Ending one op of a collective ends others, so it chooses them all first, and
+// passes over those that have been ended since.
+func failEach(ops iter.Seq[*op], chosen func(*op) bool, fail func(*op)) {
+	var victims []Request
+	for o := range ops {
+		if chosen(o) {
+			victims = append(victims, o.request())
+		}
+	}
+	for _, r := range victims {
+		if r.op.generation == r.generation && r.op.state != finished {
+			fail(r.op)
+		}
+	}
+}

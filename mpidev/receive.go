@@ -1,0 +1,133 @@
+package mpidev
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/verbena-mpi/verbena/mpidev/internal/match"
+)
+
+// A message is an envelope that came before its receive.
+type message struct {
+	match.Entry[message]
+	envelope
+	from *peer
+	err  error // if it is the news that a collective has failed
+}
+
+// receive starts a receive: it takes the oldest message that it matches, or waits for one.
+func (d *Device) receive(q *queues, o *op) {
+	if m := q.unexpected.Find(o.Key); m != nil {
+		m.from.deliver(o, &m.envelope)
+		d.discard(q, m)
+		return
+	}
+	var err error
+	if o.peer != nil {
+		err = o.peer.err
+	} else if len(d.broken) > 0 {
+		err = d.brokenMember(o.context)
+	}
+	if err != nil {
+		o.finish(err)
+		return
+	}
+	o.state = posted
+	q.posted.Add(&o.Entry, o)
+	if o.collective == nil {
+		// Backwards, as a peer that gets credit leaves the list.
+		for _, p := range slices.Backward(d.starved) {
+			p.solicit(o)
+		}
+	}
+}
+
+func (p *peer) onEnvelope(v *envelope) {
+	d := p.d
+	q := &d.pointToPoint
+	switch {
+	case v.is(isOffer):
+		p.onOffer(v)
+		return
+	case v.is(isCollective):
+		q = &d.collectives
+	}
+	o := q.posted.Find(v.key)
+	switch {
+	case v.is(isCollective) && !p.admit(v, o):
+		p.settle(v)
+	case o != nil:
+		q.posted.Remove(&o.Entry)
+		p.settle(v)
+		p.deliver(o, v)
+	default:
+		d.keep(q, p, v)
+	}
+}
+
+// settle gives back the credit that a message used.
+func (p *peer) settle(v *envelope) {
+	if v.is(isCollective) {
+		p.refund(v)
+	} else {
+		p.repay(v)
+	}
+}
+
+func (d *Device) keep(q *queues, from *peer, v *envelope) *message {
+	m := d.messages.get()
+	m.Key, m.envelope, m.from, m.data = v.key, *v, from, nil
+	if len(v.data) > 0 {
+		m.data = append(d.buffers.get(len(v.data)), v.data...)
+	}
+	q.unexpected.Add(&m.Entry, m)
+	return m
+}
+
+func (d *Device) discard(q *queues, m *message) {
+	q.unexpected.Remove(&m.Entry)
+	if m.err == nil {
+		m.from.settle(&m.envelope)
+	}
+	d.buffers.put(m.data)
+	m.data, m.err = nil, nil
+	d.messages.put(m)
+}
+
+// deliver gives a message to the receive that it matched.
+func (p *peer) deliver(o *op, v *envelope) {
+	n, err := o.accept(v)
+	o.peer, o.status = p, Status{Source: int(v.key.Source), Tag: int(v.key.Tag), Count: o.typ.count(n)}
+	if v.is(isRendezvous) {
+		o.buf, o.err = o.buf[:n], err
+		p.clearToSend(o, v.id)
+		return
+	}
+	copy(o.buf, v.data[:n])
+	o.finish(err)
+}
+
+// accept returns how many bytes of a message the receive takes, and what is wrong with it.
+func (o *op) accept(v *envelope) (int, error) {
+	switch {
+	case v.size == 0:
+	case !v.signature.matches(o.typ.Signature):
+		return 0, fmt.Errorf("%w: rank %d sent %v with tag %d, and it was received as %v",
+			ErrMismatch, v.key.Source, v.signature, v.key.Tag, o.typ.Signature)
+	case v.size > len(o.buf):
+		return len(o.buf), fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d",
+			ErrTruncate, v.key.Source, v.size, v.key.Tag, len(o.buf))
+	case o.typ.count(v.size)*o.typ.Size != v.size:
+		return 0, fmt.Errorf("%w: rank %d sent %d bytes of %v with tag %d, which are no whole number of %d-byte elements",
+			ErrMismatch, v.key.Source, v.size, v.signature, v.key.Tag, o.typ.Size)
+	}
+	return v.size, nil
+}
+
+// failPosted ends the posted receives that are chosen.
+func (q *queues) failPosted(err error, chosen func(*op) bool) {
+	failEach(q.posted.All(), chosen, func(o *op) {
+		q.posted.Remove(&o.Entry)
+		o.finish(err)
+	})
+}

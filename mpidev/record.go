@@ -1,0 +1,218 @@
+package mpidev
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/verbena-mpi/verbena/mpidev/internal/match"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// Each SEND between two devices is a bundle of records. A record starts with its kind (1 byte) and its whole length (3).
+type kind uint8
+
+// Control records hold the 64-bit words that are listed.
+const (
+	ping    kind = iota // nothing: the NIC's acknowledgement is the answer
+	bye                 // nothing: the sender will post no more receives
+	cts                 // the send's id, the receive's id, key, bytes wanted
+	fin                 // the receive's id, whether the data came
+	credit              // messages, bytes
+	refund              // bytes of collectives
+	starved             // credit records seen
+	want                // context, tag
+	verdict             // whether the offer was taken, whether its pattern is still wanted
+	abort               // context, call, cause, the peer that failed; then text
+)
+
+var words = [...]int{cts: 4, fin: 2, credit: 2, refund: 1, starved: 1, want: 2, verdict: 2, abort: 4}
+
+// Envelope records have this bit, and any of the others.
+const (
+	isEnvelope   kind = 0x80
+	isRendezvous kind = 0x01 // a size and an id take the place of the data
+	isCollective kind = 0x02 // a stamp follows the envelope
+	isOffer      kind = 0x04 // a rendezvous out of turn, in answer to a want
+	forAnyTag    kind = 0x08 // that want had no tag
+	isOldest     kind = 0x10 // nothing older is held in the offer's context
+)
+
+const (
+	prefixLen     = 4
+	envelopeLen   = 24
+	stampLen      = 24
+	rendezvousLen = 16
+	maxHeader     = envelopeLen + stampLen + rendezvousLen
+
+	// maxEager is where a second copy starts to cost more than a rendezvous's round trip.
+	maxEager  = 1 << maxClass
+	maxBundle = maxEager + maxHeader
+)
+
+// An envelope announces a message.
+type envelope struct {
+	kind      kind
+	signature Signature
+	key       match.Key
+	stamp     Stamp
+	size      int
+	data      []byte // unless it is a rendezvous
+	id        uint64 // the send's, if it is
+}
+
+func (v *envelope) is(k kind) bool { return v.kind&k != 0 }
+
+func (v *envelope) headerLen() int {
+	n := envelopeLen
+	if v.is(isCollective) {
+		n += stampLen
+	}
+	if v.is(isRendezvous) {
+		n += rendezvousLen
+	}
+	return n
+}
+
+func putPrefix(record []byte, k kind) {
+	binary.BigEndian.PutUint32(record, uint32(k)<<24|uint32(len(record)))
+}
+
+// encode fills a record of headerLen plus the data's length.
+func (v *envelope) encode(record []byte) {
+	be := binary.BigEndian
+	putPrefix(record, v.kind|isEnvelope)
+	be.PutUint32(record[4:], uint32(v.signature))
+	be.PutUint64(record[8:], v.key.Context)
+	be.PutUint32(record[16:], uint32(v.key.Source))
+	be.PutUint32(record[20:], uint32(v.key.Tag))
+	rest := record[envelopeLen:]
+	if v.is(isCollective) {
+		be.PutUint32(rest, v.key.Step)
+		be.PutUint32(rest[4:], uint32(v.stamp.Kind)<<24|uint32(v.stamp.Op)<<16)
+		be.PutUint32(rest[8:], uint32(v.stamp.Root))
+		be.PutUint32(rest[12:], uint32(v.stamp.Signature))
+		be.PutUint64(rest[16:], uint64(v.stamp.Bytes))
+		rest = rest[stampLen:]
+	}
+	if v.is(isRendezvous) {
+		be.PutUint64(rest, uint64(v.size))
+		be.PutUint64(rest[8:], v.id)
+	} else {
+		copy(rest, v.data)
+	}
+}
+
+// decode reports whether the record is well formed. The data is not copied.
+func (v *envelope) decode(record []byte) bool {
+	be := binary.BigEndian
+	if v.kind = kind(record[0]); len(record) < v.headerLen() {
+		return false
+	}
+	v.signature = Signature(be.Uint32(record[4:]))
+	v.key = match.Key{Context: be.Uint64(record[8:]), Source: int32(be.Uint32(record[16:])), Tag: int32(be.Uint32(record[20:]))}
+	rest := record[envelopeLen:]
+	if v.is(isCollective) {
+		v.key.Step = be.Uint32(rest)
+		v.stamp = Stamp{
+			Kind: rest[4], Op: rest[5], Root: int32(be.Uint32(rest[8:])),
+			Signature: Signature(be.Uint32(rest[12:])), Bytes: int(be.Uint64(rest[16:])),
+		}
+		rest = rest[stampLen:]
+	}
+	if v.is(isRendezvous) {
+		v.size, v.id = int(be.Uint64(rest)), be.Uint64(rest[8:])
+	} else {
+		v.size, v.data = len(rest), rest
+	}
+	return v.size >= 0 && v.key.Source >= 0 && v.key.Tag >= 0
+}
+
+var errMalformed = errors.New("it sent a malformed record")
+
+// receive acts on a bundle.
+func (p *peer) receive(bundle []byte) {
+	p.heard = true
+	for len(bundle) > 0 && p.err == nil {
+		n := 0
+		if len(bundle) >= prefixLen {
+			n = int(binary.BigEndian.Uint32(bundle) & (1<<24 - 1))
+		}
+		if n < prefixLen || n > len(bundle) || !p.receiveRecord(bundle[:n]) {
+			p.breakOff(fmt.Errorf("%w (kind %#x)", errMalformed, bundle[0]))
+			return
+		}
+		bundle = bundle[n:]
+	}
+}
+
+func (p *peer) receiveRecord(record []byte) bool {
+	k := kind(record[0])
+	if k&isEnvelope != 0 {
+		var v envelope
+		if !v.decode(record) {
+			return false
+		}
+		p.onEnvelope(&v)
+		return true
+	}
+	if int(k) >= len(words) || len(record) < prefixLen+8*words[k] {
+		return false
+	}
+	var w [4]uint64
+	for i := range words[k] {
+		w[i] = binary.BigEndian.Uint64(record[prefixLen+8*i:])
+	}
+	switch k {
+	case bye:
+		p.onBye()
+	case cts:
+		return p.onCTS(w[0], w[1], verbs.RKey(w[2]), w[3])
+	case fin:
+		return p.onFIN(w[0], w[1] != 0)
+	case credit:
+		p.onCredit(Credit{int(w[0]), int(w[1])})
+	case refund:
+		p.collectiveCredit += int(w[0])
+	case starved:
+		p.onStarved(w[0])
+	case want:
+		p.onWant(pattern{w[0], int32(w[1])})
+	case verdict:
+		p.onVerdict(w[0] != 0, w[1] != 0)
+	case abort:
+		p.onAbort(w[0], int32(w[1]&callMask), remoteError(cause(w[2]), int(w[3]), string(record[prefixLen+8*words[k]:])))
+	}
+	return true
+}
+
+// control sends a control record as soon as the NIC next sends.
+func (p *peer) control(k kind, w ...uint64) { p.controlText(k, "", w...) }
+
+func (p *peer) controlText(k kind, text string, w ...uint64) {
+	record := p.reserve(prefixLen + 8*len(w) + len(text))
+	if record == nil {
+		return
+	}
+	putPrefix(record, k)
+	for i, word := range w {
+		binary.BigEndian.PutUint64(record[prefixLen+8*i:], word)
+	}
+	copy(record[prefixLen+8*len(w):], text)
+	p.hurry()
+}
+
+// put adds an envelope record to the open bundle. The caller decides when that leaves.
+func (p *peer) put(v *envelope) {
+	if record := p.reserve(v.headerLen() + len(v.data)); record != nil {
+		v.encode(record)
+		p.carriesData = true
+	}
+}
+
+func word(b bool) uint64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,158 @@
+package mpidev
+
+import (
+	"errors"
+	"iter"
+
+	"github.com/verbena-mpi/verbena/internal/fifo"
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// A large message is announced by its envelope. The receive that matches it registers its buffer and answers with the
+// key (CTS). The sender writes the data straight there, and then says so (FIN), since a WRITE is silent at its target.
+
+const (
+	// Data goes to the NIC in chunks, a few at a time, so that a record never queues behind a whole large message.
+	chunkSize  = 1 << 20
+	maxWriting = 2 * chunkSize
+)
+
+var errWithdrawn = errors.New("it withdrew the message")
+
+// A writer is the sends to one peer whose receives are ready.
+type writer struct {
+	cleared fifo.Queue[*op]
+	offset  int // of the next chunk of the first
+	writing int // bytes posted and not acknowledged
+}
+
+// announce adds o's envelope to the open bundle, as a rendezvous.
+func (p *peer) announce(o *op, v *envelope) {
+	p.d.transfers.add(o)
+	v.kind, v.size, v.id = v.kind|isRendezvous, len(o.buf), o.id
+	p.put(v)
+}
+
+// clearToSend asks for as many bytes as o's buffer now has.
+func (p *peer) clearToSend(o *op, sendID uint64) {
+	d := p.d
+	var mr verbs.MR
+	err := p.err
+	if err == nil && len(o.buf) > 0 {
+		mr, err = d.e.RegisterMR(d.pd, o.buf, verbs.RemoteWrite)
+	}
+	if err != nil || len(o.buf) == 0 {
+		p.decline(sendID)
+		o.finish(err)
+		return
+	}
+	o.begin(receiving)
+	o.key = mr.RKey
+	d.transfers.add(o)
+	p.control(cts, sendID, o.id, uint64(o.key), uint64(len(o.buf)))
+}
+
+// decline ends a send without its data.
+func (p *peer) decline(sendID uint64) { p.control(cts, sendID, 0, 0, 0) }
+
+func (p *peer) onCTS(sendID, recvID uint64, key verbs.RKey, n uint64) bool {
+	switch o := p.d.transfers.find(sendID, p); {
+	case o == nil:
+		if n > 0 {
+			p.control(fin, recvID, word(false))
+		}
+	case o.state != announced || n > uint64(len(o.buf)):
+		return false
+	case n == 0:
+		o.finish(nil)
+	default:
+		o.state, o.buf, o.remoteID, o.key = writing, o.buf[:n], recvID, key
+		p.cleared.Push(o)
+		p.write()
+	}
+	return true
+}
+
+func (p *peer) write() {
+	for p.cleared.Len() > 0 && p.writing < maxWriting {
+		o := *p.cleared.At(0)
+		t := transmission{op: o, offset: p.offset, n: min(chunkSize, len(o.buf)-p.offset)}
+		p.offset += t.n
+		p.writing += t.n
+		p.postBundle()
+		p.post(t)
+		if t.isLast() {
+			p.cleared.Pop()
+			p.offset = 0
+			p.control(fin, o.remoteID, word(true))
+		}
+	}
+}
+
+func (p *peer) wrote(t transmission) {
+	if p.writing -= t.n; t.isLast() {
+		t.op.finish(nil)
+	}
+	p.write()
+}
+
+func (p *peer) onFIN(recvID uint64, came bool) bool {
+	switch o := p.d.transfers.find(recvID, p); {
+	case o == nil || o.state != receiving:
+		return false
+	case came:
+		o.finish(nil)
+	default:
+		o.finish(&PeerError{p.number, errWithdrawn})
+	}
+	return true
+}
+
+// failTransfers ends the rendezvous that are chosen.
+func (d *Device) failTransfers(err error, chosen func(*op) bool) {
+	failEach(d.transfers.all(), chosen, func(o *op) { o.finish(err) })
+}
+
+// A transferTable gives the operations in rendezvous the ids by which peers name them. A serial number in the id
+// exposes one that is stale.
+type transferTable struct {
+	slots  []*op
+	free   []uint32
+	serial uint32
+}
+
+func (t *transferTable) add(o *op) {
+	if len(t.free) == 0 {
+		t.free = append(t.free, uint32(len(t.slots)))
+		t.slots = append(t.slots, nil)
+	}
+	slot := t.free[len(t.free)-1]
+	t.free = t.free[:len(t.free)-1]
+	t.serial = max(t.serial+1, 1)
+	t.slots[slot], o.id = o, uint64(t.serial)<<32|uint64(slot)
+}
+
+func (t *transferTable) remove(o *op) {
+	t.slots[uint32(o.id)] = nil
+	t.free = append(t.free, uint32(o.id))
+	o.id = 0
+}
+
+func (t *transferTable) find(id uint64, p *peer) *op {
+	if slot := int(uint32(id)); slot < len(t.slots) {
+		if o := t.slots[slot]; o != nil && o.id == id && o.peer == p {
+			return o
+		}
+	}
+	return nil
+}
+
+func (t *transferTable) all() iter.Seq[*op] {
+	return func(yield func(*op) bool) {
+		for _, o := range t.slots {
+			if o != nil && !yield(o) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package mpidev
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/verbena-mpi/verbena/verbs"
+)
+
+// A Request is an operation that was started. The first Wait or successful Test releases it, and later use is an error.
+// The zero Request is complete.
+type Request struct {
+	op         *op
+	generation uint32
+}
+
+// A Status describes the message that a receive got.
+type Status struct {
+	Source, Tag int
+	Count       int // in elements
+}
+
+var (
+	errReleased = fmt.Errorf("%w: the request was released by an earlier Wait or Test", ErrInvalid)
+
+	closedChannel = func() chan struct{} {
+		c := make(chan struct{})
+		close(c)
+		return c
+	}()
+)
+
+func (o *op) request() Request { return Request{o, o.generation} }
+
+// Failed returns a request that has already ended with the error.
+func (d *Device) Failed(err error) Request {
+	defer d.enter().leave()
+	o := d.newOp()
+	o.finish(err)
+	return o.request()
+}
+
+// over reports whether waiting would return at once.
+func (r Request) over() bool { return r.op.generation != r.generation || r.op.state == finished }
+
+// release returns the outcome of a request that is over.
+func (r Request) release() (Status, error) {
+	if r.op.generation != r.generation {
+		return Status{}, errReleased
+	}
+	status, err := r.op.status, r.op.err
+	r.op.free()
+	return status, err
+}
+
+// await is Wait inside the engine.
+func (r Request) await() (Status, error) {
+	for !r.over() {
+		r.op.d.endBurst()
+		if err := r.op.d.e.Wait(&r.op.ended); err != nil && !r.over() {
+			return Status{}, fmt.Errorf("%w: %w", ErrClosed, err)
+		}
+	}
+	return r.release()
+}
+
+// Wait returns when the operation has ended.
+func (r Request) Wait() (Status, error) {
+	if r.op == nil {
+		return Status{}, nil
+	}
+	d := r.op.d
+	defer d.enter().leave()
+	d.endBurst()
+	return r.await()
+}
+
+// WaitContext is Wait, but stops waiting when ctx ends. The operation then goes on, and the request is not released.
+func (r Request) WaitContext(ctx context.Context) (Status, error) {
+	if r.op == nil {
+		return Status{}, nil
+	}
+	d := r.op.d
+	defer d.enter().leave()
+	d.endBurst()
+	if err := verbs.Await(ctx, d.nic, d.e, &r.op.ended, r.over); err != nil && !r.over() {
+		return Status{}, err
+	}
+	return r.release()
+}
+
+// Test drives the NIC for a step, and reports whether the operation has ended.
+func (r Request) Test() (Status, bool, error) {
+	if r.op == nil {
+		return Status{}, true, nil
+	}
+	d := r.op.d
+	defer d.enter().leave()
+	if d.endBurst(); !r.over() {
+		d.e.Poll()
+	}
+	if !r.over() {
+		return Status{}, false, nil
+	}
+	status, err := r.release()
+	return status, true, err
+}
+
+// Done returns a channel that is closed when the operation has ended. Wait still has to release the request.
+func (r Request) Done() <-chan struct{} {
+	if r.op == nil {
+		return closedChannel
+	}
+	o := r.op
+	defer o.d.enter().leave()
+	if o.d.endBurst(); r.over() {
+		return closedChannel
+	}
+	if o.done == nil {
+		o.done = make(chan struct{})
+		o.urge()
+	}
+	return o.done
+}
+
+// WaitAll waits for the requests at(0) to at(n-1), even after one has failed, and returns the first error.
+func WaitAll(n int, at func(int) Request) (first error) {
+	var inside *Device
+	defer func() {
+		if inside != nil {
+			inside.leave()
+		}
+	}()
+	for i := range n {
+		r := at(i)
+		if r.op == nil {
+			continue
+		}
+		if r.op.d != inside {
+			if inside != nil {
+				inside.leave()
+			}
+			inside = r.op.d.enter()
+			inside.endBurst()
+		}
+		if _, err := r.await(); err != nil && first == nil {
+			first = fmt.Errorf("request %d: %w", i, err)
+		}
+	}
+	return first
+}
