@@ -34,16 +34,14 @@ func (k *collective) disagreement(v *envelope) error {
 }
 
 // objection is why the messages that came before the call doom it, or nil.
-func (k *collective) objection() error {
-	for m := range k.context.d.collectives.unexpected.Matching(k.Key) {
-		if m.err != nil {
-			return m.err
+func (k *collective) objection() (err error) {
+	k.context.d.collectives.unexpected.FindFunc(k.Key, func(m *message) bool {
+		if err = m.err; err == nil {
+			err = k.disagreement(&m.envelope)
 		}
-		if err := k.disagreement(&m.envelope); err != nil {
-			return err
-		}
-	}
-	return nil
+		return err != nil
+	})
+	return err
 }
 
 // admit reports whether a collective's message should go on to the receive that it matches, which may be nil.

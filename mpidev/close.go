@@ -45,7 +45,7 @@ func (d *Device) drain() error {
 	defer timer.Stop()
 	defer d.keepalive.Stop()
 
-	for _, k := range slices.Collect(d.running.All()) {
+	for _, k := range slices.Collect(d.running.All) {
 		k.run.Fail(ErrClosed)
 	}
 	d.pointToPoint.failPosted(ErrClosed, func(*op) bool { return true })
@@ -61,7 +61,7 @@ func (d *Device) drain() error {
 // disconnectDrained ends each connection that has nothing left to do, and reports whether all have ended.
 func (d *Device) disconnectDrained() bool {
 	busy := map[*peer]bool{}
-	for o := range d.transfers.all() {
+	for o := range d.transfers.all {
 		busy[o.peer] = true
 	}
 	sending := slices.ContainsFunc(d.known, func(p *peer) bool { return p.sends > 0 })

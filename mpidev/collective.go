@@ -155,7 +155,8 @@ func (k *collective) Finish(err error) {
 	if err != nil {
 		c.lastFailed, c.failure = k.Key.Tag, err
 	}
-	for m := range d.collectives.unexpected.Matching(k.Key) {
+	unexpected := &d.collectives.unexpected
+	for m := unexpected.Find(k.Key); m != nil; m = unexpected.Find(k.Key) {
 		if m.err == nil {
 			m.from.turnAway(c, k.Key.Tag)
 		}

@@ -79,7 +79,7 @@ func (c *Context) Close() {
 	}
 	c.closed = true
 	delete(d.contexts, c.id)
-	for m := range d.pointToPoint.unexpected.All() {
+	for m := range d.pointToPoint.unexpected.All {
 		if m.Key.Context == c.id {
 			if m.is(isRendezvous) {
 				m.from.decline(m.id)

@@ -164,7 +164,7 @@ const keepaliveInterval = 2 * time.Second
 func (d *Device) probePeers() {
 	wildcard := false
 	for _, q := range [...]*queues{&d.pointToPoint, &d.collectives} {
-		for o := range q.posted.All() {
+		for o := range q.posted.All {
 			if o.peer == nil {
 				wildcard = true
 			} else {
@@ -172,7 +172,7 @@ func (d *Device) probePeers() {
 			}
 		}
 	}
-	for o := range d.transfers.all() {
+	for o := range d.transfers.all {
 		o.peer.awaited = true
 	}
 	for _, p := range d.known {

@@ -180,7 +180,7 @@ func (p *peer) onVerdict(taken, stillWanted bool) {
 
 func (p *peer) failHeld(err error) {
 	p.offered = nil
-	for o := range p.held.All() {
+	for o := range p.held.All {
 		p.held.Remove(&o.Entry)
 		o.finish(err)
 	}
@@ -220,7 +220,7 @@ func (p *peer) onStarved(creditsSeen uint64) {
 		return // more is on its way
 	}
 	p.setStarved(true)
-	for o := range p.d.pointToPoint.posted.All() {
+	for o := range p.d.pointToPoint.posted.All {
 		if p.solicit(o); !p.starved {
 			return
 		}

@@ -126,7 +126,7 @@ func (o *op) accept(v *envelope) (int, error) {
 
 // failPosted ends the posted receives that are chosen.
 func (q *queues) failPosted(err error, chosen func(*op) bool) {
-	failEach(q.posted.All(), chosen, func(o *op) {
+	failEach(q.posted.All, chosen, func(o *op) {
 		q.posted.Remove(&o.Entry)
 		o.finish(err)
 	})

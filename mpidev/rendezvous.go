@@ -2,7 +2,6 @@ package mpidev
 
 import (
 	"errors"
-	"iter"
 
 	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/verbs"
@@ -110,7 +109,7 @@ func (p *peer) onFIN(recvID uint64, came bool) bool {
 
 // failTransfers ends the rendezvous that are chosen.
 func (d *Device) failTransfers(err error, chosen func(*op) bool) {
-	failEach(d.transfers.all(), chosen, func(o *op) { o.finish(err) })
+	failEach(d.transfers.all, chosen, func(o *op) { o.finish(err) })
 }
 
 // A transferTable gives the operations in rendezvous the ids by which peers name them. A serial number in the id
@@ -147,12 +146,10 @@ func (t *transferTable) find(id uint64, p *peer) *op {
 	return nil
 }
 
-func (t *transferTable) all() iter.Seq[*op] {
-	return func(yield func(*op) bool) {
-		for _, o := range t.slots {
-			if o != nil && !yield(o) {
-				return
-			}
+func (t *transferTable) all(yield func(*op) bool) {
+	for _, o := range t.slots {
+		if o != nil && !yield(o) {
+			return
 		}
 	}
 }

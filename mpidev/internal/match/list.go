@@ -1,7 +1,5 @@
 package match
 
-import "iter"
-
 // Lists are circular, so a pointer to the head reaches the tail too. An entry has one pair of links for each list.
 
 func (e *Entry[T]) value() *T {
@@ -38,18 +36,16 @@ func (e *Entry[T]) removeFrom(head *Entry[T], link int) *Entry[T] {
 	return head
 }
 
-// list visits the list that e heads.
-func (e *Entry[T]) list(link int) iter.Seq[*T] {
-	return func(yield func(*T) bool) {
-		if e == nil {
+// walk visits the list that e heads.
+func (e *Entry[T]) walk(link int, yield func(*T) bool) {
+	if e == nil {
+		return
+	}
+	for at, tail := e, e.links[link].prev; ; {
+		next := at.links[link].next
+		if !yield(at.owner) || at == tail {
 			return
 		}
-		for at, tail := e, e.links[link].prev; ; {
-			next := at.links[link].next
-			if !yield(at.owner) || at == tail {
-				return
-			}
-			at = next
-		}
+		at = next
 	}
 }

@@ -6,8 +6,6 @@
 // Shapes that the program has never used cost nothing.
 package match
 
-import "iter"
-
 // Any, as a pattern's source or tag, matches all.
 const Any = -1
 
@@ -72,7 +70,7 @@ func (q *entries[T]) Len() int { return q.n }
 func (q *entries[T]) Oldest() *T { return q.oldest.value() }
 
 // All visits the entries, oldest first. The loop's body may remove the one that it is given, but no other.
-func (q *entries[T]) All() iter.Seq[*T] { return q.oldest.list(byAge) }
+func (q *entries[T]) All(yield func(*T) bool) { q.oldest.walk(byAge, yield) }
 
 func (q *entries[T]) admit(e *Entry[T], owner *T) {
 	e.owner = owner
@@ -154,9 +152,15 @@ func (q *Messages[T]) Remove(e *Entry[T]) {
 // Find returns the oldest message that matches the pattern, or nil.
 func (q *Messages[T]) Find(pattern Key) *T { return q.first(pattern).value() }
 
-// Matching visits the messages that match the pattern, on the terms of All.
-func (q *Messages[T]) Matching(pattern Key) iter.Seq[*T] {
-	return q.first(pattern).list(int(pattern.shape()))
+// FindFunc is Find among the messages that f accepts.
+func (q *Messages[T]) FindFunc(pattern Key, f func(*T) bool) (found *T) {
+	q.first(pattern).walk(int(pattern.shape()), func(v *T) bool {
+		if f(v) {
+			found = v
+		}
+		return found == nil
+	})
+	return found
 }
 
 func (q *Messages[T]) first(pattern Key) *Entry[T] {
