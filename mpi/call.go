@@ -24,7 +24,7 @@ func barrier() call { return operands[byte](coll.Barrier, nil, nil, 0, 0) }
 func operands[T any](kind coll.Kind, dst, src []T, op Op, root int) call {
 	k := call{kind: kind, nDst: len(dst), nSrc: len(src), op: op, root: root}
 	k.dst, k.element = view(dst)
-	k.src, _ = view(src)
+	k.src = bytesOf(src)
 	return k
 }
 

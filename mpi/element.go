@@ -25,7 +25,12 @@ func view[T any](s []T) (offload.Buffer, *element) {
 	if e.Size == 0 {
 		e = composite(t)
 	}
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*e.Size), e
+	return bytesOf(s), e
+}
+
+func bytesOf[T any](s []T) offload.Buffer {
+	first := unsafe.SliceData(s)
+	return unsafe.Slice((*byte)(unsafe.Pointer(first)), len(s)*int(unsafe.Sizeof(*first)))
 }
 
 // scalars has the kinds that say all there is to know. A named type is the same as what underlies it.

@@ -88,7 +88,9 @@ func (p *peer) takeBundle() (records []byte, carriesData bool) {
 
 func (p *peer) postBundle() {
 	if records, carriesData := p.takeBundle(); records != nil {
-		p.post(transmission{records: records, carriesData: carriesData})
+		t := p.outstanding.Add()
+		t.records = records
+		p.post(t, carriesData)
 	}
 }
 

@@ -71,7 +71,8 @@ func (d *Device) disconnectDrained() bool {
 			continue
 		}
 		// Ranks that close with messages for each other that none will receive must not wait for ever.
-		if sending && !p.saidBye {
+		// The record's completion also vouches for the bundles before it that asked for none.
+		if (sending || p.unsignalled > 0) && !p.saidBye {
 			p.saidBye = true
 			p.control(bye)
 		}

@@ -38,6 +38,7 @@ type Device struct {
 	pd    verbs.PD
 	cq    verbs.CQ
 	inbox inbox
+	wr    verbs.SendWR // being posted; on the stack it would escape
 
 	peers    []*peer // by number; nil until needed
 	known    []*peer
@@ -95,7 +96,7 @@ func (d *Device) start() (err error) {
 	if d.cq, err = d.nic.CreateCQ(verbs.CQConfig{Handler: d.onCompletion}); err != nil {
 		return err
 	}
-	if d.inbox.srq, err = d.pd.CreateSRQ(verbs.SRQConfig{OnEmpty: d.inbox.refill}); err != nil {
+	if d.inbox.srq, err = d.pd.CreateSRQ(verbs.SRQConfig{Supply: d.inbox.supply}); err != nil {
 		return err
 	}
 	d.e = d.nic.Enter()
@@ -124,18 +125,16 @@ func (d *Device) leave() {
 	d.e.Leave()
 }
 
-func (d *Device) onCompletion(_ verbs.Engine, c verbs.Completion) {
+func (d *Device) onCompletion(_ verbs.Engine, c *verbs.Completion) {
 	p := d.peers[c.Context]
-	switch {
-	case c.Opcode == verbs.Recv:
-		if c.Status == verbs.Success {
-			p.receive(d.inbox.buffers[c.ID][:c.Len])
-		}
-		d.inbox.free = append(d.inbox.free, c.ID)
-	// After a failure comes an event, which gives up all that is outstanding.
-	case c.Status == verbs.Success && p.err == nil:
-		p.retire()
+	if c.Opcode != verbs.Recv {
+		p.transmitted(c)
+		return
 	}
+	if c.Status == verbs.Success {
+		p.receive(d.inbox.buffers[c.ID][:c.Len])
+	}
+	d.inbox.free = append(d.inbox.free, c.ID)
 }
 
 // An inbox feeds the shared receive queue. A buffer is posted only when a message starts to arrive, and the last one
@@ -146,15 +145,14 @@ type inbox struct {
 	free    []uint64
 }
 
-func (in *inbox) refill(e verbs.Engine) {
+func (in *inbox) supply() verbs.RecvWR {
 	if len(in.free) == 0 {
 		in.free = append(in.free, uint64(len(in.buffers)))
 		in.buffers = append(in.buffers, make([]byte, maxBundle))
 	}
-	last := len(in.free) - 1
-	if id := in.free[last]; e.PostRecv(in.srq, verbs.RecvWR{ID: id, Buf: in.buffers[id]}) == nil {
-		in.free = in.free[:last]
-	}
+	id := in.free[len(in.free)-1]
+	in.free = in.free[:len(in.free)-1]
+	return verbs.RecvWR{ID: id, Buf: in.buffers[id]}
 }
 
 const keepaliveInterval = 2 * time.Second
@@ -176,7 +174,7 @@ func (d *Device) probePeers() {
 		o.peer.awaited = true
 	}
 	for _, p := range d.known {
-		if (p.awaited || p.sends > 0 || wildcard && p.connected) && !p.heard && p.outstanding.Len() == 0 {
+		if (p.awaited || p.sends > 0 || wildcard && p.connected) && !p.heard {
 			p.control(ping)
 		}
 		p.awaited, p.heard = false, false

@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
@@ -24,8 +23,8 @@ type peer struct {
 	err       error // why it has gone; a *PeerError
 
 	bundle
-	outstanding fifo.Queue[transmission]
-	sends       int // unfinished
+	transmissions
+	sends int // unfinished
 	flow
 	writer
 
@@ -172,14 +171,9 @@ func (p *peer) breakOff(cause error) {
 	p.fail(cause)
 }
 
-// owesData reports whether a message for the peer has not been acknowledged.
+// owesData reports whether a message for the peer is known not to have arrived.
 func (p *peer) owesData() bool {
-	for i := range p.outstanding.Len() {
-		if p.outstanding.At(i).carriesData {
-			return true
-		}
-	}
-	return p.carriesData || p.sends > 0
+	return p.lostData || p.carriesData || p.sends > 0 || !p.connected && p.lastData > 0
 }
 
 // fail ends the connection, and every operation that depends on it. Messages that have arrived can still be received.

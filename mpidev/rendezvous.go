@@ -75,11 +75,12 @@ func (p *peer) onCTS(sendID, recvID uint64, key verbs.RKey, n uint64) bool {
 func (p *peer) write() {
 	for p.cleared.Len() > 0 && p.writing < maxWriting {
 		o := *p.cleared.At(0)
-		t := transmission{op: o, offset: p.offset, n: min(chunkSize, len(o.buf)-p.offset)}
-		p.offset += t.n
-		p.writing += t.n
 		p.postBundle()
-		p.post(t)
+		t := p.outstanding.Add()
+		t.op, t.offset = o, p.offset
+		p.offset += chunkSize
+		p.writing += len(t.chunk())
+		p.post(t, true)
 		if t.isLast() {
 			p.cleared.Pop()
 			p.offset = 0
@@ -89,7 +90,7 @@ func (p *peer) write() {
 }
 
 func (p *peer) wrote(t transmission) {
-	if p.writing -= t.n; t.isLast() {
+	if p.writing -= len(t.chunk()); t.isLast() {
 		t.op.finish(nil)
 	}
 	p.write()

@@ -1,51 +1,93 @@
 package mpidev
 
 import (
+	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/offload"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
+// Most small bundles ask for no completion. Their buffers come back with that of a later one.
+const (
+	signalEvery = 16
+	signalBytes = 1 << 10
+)
+
 // A transmission is one work request: a bundle, or a chunk of a rendezvous. They finish in the order of posting.
 type transmission struct {
-	records     []byte
-	carriesData bool
-
-	op        *op
-	offset, n int
+	records []byte
+	op      *op
+	offset  int
 }
 
-func (t *transmission) chunk() offload.Buffer { return t.op.buf[t.offset:][:t.n] }
-func (t *transmission) isLast() bool          { return t.offset+t.n == len(t.op.buf) }
+func (t *transmission) chunk() offload.Buffer {
+	return t.op.buf[t.offset:min(t.offset+chunkSize, len(t.op.buf))]
+}
 
-func (p *peer) post(t transmission) {
+func (t *transmission) isLast() bool { return t.offset+chunkSize >= len(t.op.buf) }
+
+// transmissions is a peer's send queue.
+type transmissions struct {
+	outstanding fifo.Queue[transmission]
+	posted      uint64 // so far
+	lastData    uint64 // the number of the latest that carried a message
+	unsignalled int    // at the end of the queue
+	lostData    bool
+}
+
+// post sends the transmission that was last added.
+func (p *peer) post(t *transmission, carriesData bool) {
 	d := p.d
-	p.outstanding.Push(t)
+	if p.posted++; carriesData {
+		p.lastData = p.posted
+	}
 	if p.isSelf() {
 		if p.outstanding.Len() == 1 {
 			d.e.Defer(p.loopJob)
 		}
 		return
 	}
-	wr := verbs.SendWR{Opcode: verbs.Send, Buf: t.records, Flags: verbs.Unhurried}
-	if t.op != nil {
-		wr.Opcode, wr.Buf, wr.RKey, wr.RemoteAddr = verbs.Write, t.chunk(), t.op.key, uint64(t.offset)
-	}
-	if t.op != nil || d.closing.begun {
+	wr := &d.wr
+	wr.ID, wr.Opcode, wr.Buf, wr.Flags = p.posted, verbs.Send, t.records, verbs.Unhurried
+	switch {
+	case t.op != nil:
+		wr.Opcode, wr.Buf, wr.RKey, wr.RemoteAddr, wr.Flags = verbs.Write, t.chunk(), t.op.key, uint64(t.offset), 0
+	case d.closing.begun:
 		wr.Flags = 0
+	case p.unsignalled < signalEvery && len(t.records) < signalBytes:
+		wr.Flags = verbs.Unsignalled
+	}
+	if p.unsignalled++; wr.Flags != verbs.Unsignalled {
+		p.unsignalled = 0
 	}
 	if err := d.e.PostSend(p.qp, wr); err != nil {
 		// Not at once: the caller may be in the middle of an operation that the failure ends.
 		d.e.Defer(verbs.JobFunc(func() { p.onEvent(d.e, verbs.Event{Kind: verbs.Failed, Err: err}) }))
 	}
+	wr.Buf = nil
+}
+
+// transmitted ends the transmissions up to a completion's.
+func (p *peer) transmitted(c *verbs.Completion) {
+	switch {
+	case p.err != nil:
+	case c.Status != verbs.Success:
+		// An event follows, which gives up all that is outstanding.
+		p.lostData = p.lostData || c.ID <= p.lastData
+	default:
+		for p.posted-uint64(p.outstanding.Len()) < c.ID {
+			p.retire()
+		}
+	}
 }
 
 // retire ends the oldest transmission.
 func (p *peer) retire() {
-	t := p.outstanding.Pop()
+	t := p.outstanding.At(0)
 	if t.op == nil {
 		p.d.buffers.put(t.records)
+		p.outstanding.Drop()
 	} else {
-		p.wrote(t)
+		p.wrote(p.outstanding.Pop())
 	}
 	if p.d.closing.begun {
 		p.d.closing.progress.Signal()

@@ -55,7 +55,8 @@ func (e *engine) runBackground() {
 		e.step(fetched)
 		if fetched || e.busy() {
 			idleSince = now
-			e.outside(func() {})
+			e.stepOut()
+			e.enter()
 			continue
 		}
 		again := false

@@ -10,7 +10,7 @@ import (
 
 type cq struct {
 	e       *engine
-	handler func(verbs.Engine, verbs.Completion)
+	handler func(verbs.Engine, *verbs.Completion)
 	entries fifo.Queue[verbs.Completion]
 	added   verbs.Cond
 }
@@ -66,19 +66,27 @@ type notice struct {
 	event      func()
 }
 
-func (c *cq) add(completion verbs.Completion) {
-	if c.handler != nil {
-		c.e.notices.Push(notice{cq: c, completion: completion})
-		return
+// add returns a new completion, for the caller to fill in.
+func (c *cq) add() *verbs.Completion {
+	if c.handler == nil {
+		c.added.Signal()
+		return c.entries.Add()
 	}
-	c.entries.Push(completion)
-	c.added.Signal()
+	n := c.e.notices.Add()
+	n.cq = c
+	return &n.completion
 }
 
 func (e *engine) dispatch() {
-	for e.notices.Len() > 0 {
-		if n := e.notices.Pop(); n.cq != nil {
-			n.cq.handler(e, n.completion)
+	if e.notices.Len() > 0 {
+		e.runHandlers()
+	}
+}
+
+func (e *engine) runHandlers() {
+	for ; e.notices.Len() > 0; e.notices.Drop() {
+		if n := e.notices.At(0); n.cq != nil {
+			n.cq.handler(e, &n.completion)
 		} else {
 			n.event()
 		}

@@ -55,20 +55,32 @@ func (e *engine) drive(c *verbs.Cond, epoch uint32) {
 	d := &e.driver
 	d.cond, d.epoch = c, epoch
 	defer e.stopDriving()
-	done := func() bool { return c.Epoch() != epoch || e.closed }
-
 	e.displaceBackground()
-	e.step(false)
-	for idleSince := e.Now(); !done(); {
+	if e.busy() {
+		e.flush()
+	}
+	for idleSince := e.Now(); c.Epoch() == epoch && !e.closed; {
 		busy := e.busy()
-		fetched := e.seek(idleSince, busy)
-		if e.closed {
-			return
+		d.until = e.deadline()
+		until := min(d.until, e.postponeBackground())
+		if busy {
+			until = 0
 		}
+		now, fetched, tired := e.spin(idleSince, until)
+		if tired && !d.kicked.Load() {
+			now, fetched = e.sleep()
+		}
+		if d.kicked.Load() {
+			d.kicked.Store(false)
+		}
+		// Another goroutine may have read the clock since, and time must not run backwards.
+		e.now, e.timed = max(e.now, now), true
 		if fetched || busy {
-			idleSince = e.Now()
+			idleSince = e.now
 		}
-		e.step(fetched)
+		if !e.closed {
+			e.step(fetched)
+		}
 	}
 }
 
@@ -80,38 +92,29 @@ func (e *engine) stopDriving() {
 	}
 }
 
-// seek polls until it has fetched something or there is other work, and sleeps if that takes long.
-func (e *engine) seek(idleSince time.Duration, once bool) (fetched bool) {
-	d := &e.driver
-	d.until = e.deadline()
-	until := min(d.until, e.postponeBackground())
-	var now time.Duration
-	tired := false
-	e.outside(func() {
+// spin polls at least once, and on until it fetches something, the time comes, it is kicked, or it had better sleep.
+func (e *engine) spin(idleSince, until time.Duration) (now time.Duration, fetched, tired bool) {
+	defer e.enter()
+	for e.stepOut(); !tired; tired = !e.host.Spin(now - idleSince) {
 		// The clock is read before the poll, so that no read stands between a packet and its handler.
-		for !tired {
-			now = e.host.Now()
-			if fetched = e.transport.Fetch(); fetched || once || now >= until || d.kicked.Load() {
-				return
-			}
-			tired = !e.host.Spin(now - idleSince)
+		now = e.host.Now()
+		if fetched = e.transport.Fetch(); fetched || now >= until || e.driver.kicked.Load() {
+			break
 		}
+	}
+	return now, fetched, tired
+}
+
+func (e *engine) sleep() (now time.Duration, fetched bool) {
+	d := &e.driver
+	d.alarm.setBy(e.Now(), d.until)
+	d.asleep = true
+	e.outside(func() {
+		d.alarm.Sleep(true)
+		now, fetched = e.host.Now(), e.transport.Fetch()
 	})
-	if tired && !d.kicked.Load() {
-		d.alarm.setBy(e.Now(), d.until)
-		d.asleep = true
-		e.outside(func() {
-			d.alarm.Sleep(true)
-			now, fetched = e.host.Now(), e.transport.Fetch()
-		})
-		d.asleep = false
-	}
-	if d.kicked.Load() {
-		d.kicked.Store(false)
-	}
-	// Another goroutine may have read the clock since, and time must not run backwards.
-	e.now, e.timed = max(e.now, now), true
-	return fetched
+	d.asleep = false
+	return now, fetched
 }
 
 // updateDriver interrupts the driver if what another goroutine did concerns it.

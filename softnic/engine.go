@@ -25,7 +25,7 @@ type engine struct {
 	now    time.Duration
 	timed  bool // now was read since the lock was last taken
 	dirty  bool // the caller did something that Leave must follow up
-	posted bool // and that was to give the transport work
+	posted bool // the transport has something new to send
 	closed bool
 	closer host.Parker
 
@@ -57,15 +57,20 @@ func (e *engine) enter() *engine {
 
 // outside runs f without the lock.
 func (e *engine) outside(f func()) {
+	defer e.enter()
+	e.stepOut()
+	f()
+}
+
+// stepOut unlocks for a goroutine that will soon enter again.
+func (e *engine) stepOut() {
 	woke := e.parked.woke
 	e.parked.woke = false
 	e.mu.Unlock()
-	defer e.enter()
 	// A goroutine that polls would otherwise keep both the lock and the processor from those that it has just woken.
 	if woke || e.contenders.Load() > 0 {
 		runtime.Gosched()
 	}
-	f()
 }
 
 func (e *engine) Leave() {
@@ -101,14 +106,17 @@ func (e *engine) handOver() {
 
 // step does a bounded amount of work, after a Fetch.
 func (e *engine) step(fetched bool) {
-	if fetched {
-		e.transport.Deliver()
+	if fetched && e.transport.Deliver() {
+		e.posted = true
 	}
 	if now := e.Now(); e.deadline() <= now {
 		e.laxTimers.Run(now)
 		e.timers.Run(now)
+		e.posted = true
 	}
-	e.flush()
+	if e.busy() {
+		e.flush()
+	}
 }
 
 // flush runs the handlers and the jobs that are due, and lets the transport send.

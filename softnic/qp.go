@@ -81,15 +81,15 @@ func (e *engine) DestroyQP(pair verbs.QP) {
 
 func (q *qp) PostSend(wrs ...verbs.SendWR) error {
 	defer q.e.enter().Leave()
-	for _, wr := range wrs {
-		if err := q.e.PostSend(q, wr); err != nil {
+	for i := range wrs {
+		if err := q.e.PostSend(q, &wrs[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *engine) PostSend(pair verbs.QP, wr verbs.SendWR) error {
+func (e *engine) PostSend(pair verbs.QP, wr *verbs.SendWR) error {
 	q, err := e.ownQP(pair)
 	switch {
 	case err != nil:
@@ -100,7 +100,11 @@ func (e *engine) PostSend(pair verbs.QP, wr verbs.SendWR) error {
 		return fmt.Errorf("%w: a message of %d bytes, where the most is %d", verbs.ErrInvalid, len(wr.Buf), verbs.MaxMessage)
 	}
 	e.ring()
-	return q.conn.PostSend(wr)
+	slot, err := q.conn.PostSend()
+	if err == nil {
+		slot.ID, slot.Buf, slot.RemoteAddr, slot.RKey, slot.Opcode, slot.Flags = wr.ID, wr.Buf, wr.RemoteAddr, wr.RKey, wr.Opcode, wr.Flags
+	}
+	return err
 }
 
 func (q *qp) PostRecv(wrs ...verbs.RecvWR) error { return q.e.postRecvs(q, wrs) }
@@ -128,7 +132,15 @@ type queues struct {
 	*qp
 }
 
-func (q queues) TakeRecv() (verbs.RecvWR, bool) { return q.recvs.take() }
+func (q queues) TakeRecv() (verbs.RecvWR, bool) {
+	switch r := q.recvs; {
+	case r.wrs.Len() > 0:
+		return r.wrs.Pop(), true
+	case r.supply != nil:
+		return r.supply(), true
+	}
+	return verbs.RecvWR{}, false
+}
 
 func (q queues) Memory(key verbs.RKey, addr uint64, n int, access verbs.Access) ([]byte, bool) {
 	return q.pd.memory(key, addr, n, access)
@@ -139,5 +151,6 @@ func (q queues) Complete(id uint64, opcode verbs.Opcode, status verbs.Status, n 
 	if opcode == verbs.Recv {
 		to = q.recvCQ
 	}
-	to.add(verbs.Completion{ID: id, Context: q.context, Len: n, QP: q.num, Opcode: opcode, Status: status})
+	c := to.add()
+	c.ID, c.Context, c.Len, c.QP, c.Opcode, c.Status = id, q.context, n, q.num, opcode, status
 }

@@ -9,10 +9,10 @@ import (
 
 // A recvQueue is a shared receive queue, or a queue pair's own.
 type recvQueue struct {
-	e       *engine
-	wrs     fifo.Queue[verbs.RecvWR]
-	limit   int
-	onEmpty func(verbs.Engine)
+	e      *engine
+	wrs    fifo.Queue[verbs.RecvWR]
+	limit  int
+	supply func() verbs.RecvWR
 }
 
 func depth(what string, configured int) (int, error) {
@@ -30,7 +30,7 @@ func (p *pd) CreateSRQ(config verbs.SRQConfig) (verbs.SRQ, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &recvQueue{e: p.e, limit: limit, onEmpty: config.OnEmpty}, nil
+	return &recvQueue{e: p.e, limit: limit, supply: config.Supply}, nil
 }
 
 func (r *recvQueue) PostRecv(wrs ...verbs.RecvWR) error { return r.e.postRecvs(r, wrs) }
@@ -66,14 +66,4 @@ func (r *recvQueue) post(wr verbs.RecvWR) error {
 	}
 	r.wrs.Push(wr)
 	return nil
-}
-
-func (r *recvQueue) take() (verbs.RecvWR, bool) {
-	if r.wrs.Len() == 0 && r.onEmpty != nil {
-		r.onEmpty(r.e)
-	}
-	if r.wrs.Len() == 0 {
-		return verbs.RecvWR{}, false
-	}
-	return r.wrs.Pop(), true
 }

@@ -4,6 +4,7 @@ package udp
 
 import (
 	"fmt"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +19,7 @@ const (
 	largeRun = 16 << 10
 	// batchStreak is how many small runs must come without a pause before the receiver asks for several. A batch ends
 	// with a failed attempt inside the kernel, which a lone datagram should not wait for.
-	batchStreak = 2
+	batchStreak = 8
 )
 
 // A receiver reads runs that the kernel has merged, one at a time or in batches as the traffic suggests.
@@ -50,18 +51,36 @@ func (r *receiver) init(fd int) (err error) {
 	return nil
 }
 
+// receive reads by the cheapest system call that will do. It makes the call itself, because the kernel leaves the
+// processor unable to predict returns, so each frame between a caller and a system call costs a miss.
 func (r *receiver) receive(fd int) []Run {
-	count := r.read(fd)
-	if count == 0 {
-		r.streak = 0
-		r.gro.idle(fd)
+	first, count := &r.headers[0], 1
+	var result uintptr
+	var errno unix.Errno
+	switch {
+	case r.streak >= batchStreak:
+		result, _, errno = syscall.RawSyscall6(unix.SYS_RECVMMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), batchRuns, 0, 0, 0)
+		count = int(result)
+	case r.gro.on:
+		result, _, errno = syscall.RawSyscall6(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), 0, 0, 0, 0)
+		first.size = uint32(result)
+	default:
+		result, _, errno = syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(first.Iov.Base)), slotSize,
+			0, uintptr(unsafe.Pointer(first.Name)), uintptr(unsafe.Pointer(&first.Namelen)))
+		first.size, first.Flags = uint32(result), 0 // a slot cannot truncate a lone datagram
+	}
+	if errno != 0 {
+		if r.streak = 0; r.gro.on {
+			r.gro.idle(fd)
+		}
 		return nil
 	}
-	runs, largest, merged := r.runs[:0], 0, false
+
+	n, largest := 0, 0
 	for i := range count {
-		if run, ok := r.take(i); ok {
-			runs = append(runs, run)
-			largest, merged = max(largest, len(run.Data)), merged || !run.lone()
+		if r.take(i, &r.runs[n]) {
+			largest = max(largest, len(r.runs[n].Data))
+			n++
 		}
 	}
 	if largest >= largeRun || r.streak >= batchStreak && count == 1 {
@@ -69,43 +88,21 @@ func (r *receiver) receive(fd int) []Run {
 	} else {
 		r.streak = min(r.streak+1, batchStreak)
 	}
-	r.gro.read(fd, merged || largest >= bulkDatagram || count == batchRuns)
-	return runs
+	r.gro.read(fd, largest >= bulkDatagram || count == batchRuns || !r.runs[0].lone())
+	return r.runs[:n]
 }
 
-// read fills the first count headers, by the cheapest system call that will do.
-func (r *receiver) read(fd int) (count int) {
-	first := &r.headers[0]
-	var result uintptr
-	var errno unix.Errno
-	switch {
-	case r.streak >= batchStreak:
-		result, _, errno = unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), batchRuns, 0, 0, 0)
-		count = int(result)
-	case r.gro.on:
-		result, _, errno = unix.RawSyscall6(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), 0, 0, 0, 0)
-		count, first.size = 1, uint32(result)
-	default:
-		result, _, errno = unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(first.Iov.Base)), slotSize,
-			0, uintptr(unsafe.Pointer(first.Name)), uintptr(unsafe.Pointer(&first.Namelen)))
-		count, first.size, first.Flags = 1, uint32(result), 0 // a slot cannot truncate a lone datagram
-	}
-	if errno != 0 {
-		return 0
-	}
-	return count
-}
-
-// take returns the run in slot i unless it is empty or truncated, and readies the slot for the next read.
-func (r *receiver) take(i int) (run Run, ok bool) {
+// take fills run from slot i, readies the slot for the next read, and reports whether the run is neither empty nor
+// truncated.
+func (r *receiver) take(i int, run *Run) bool {
 	header, e := &r.headers[i], &r.envelopes[i]
 	size := int(header.size)
-	run = Run{Addr: e.addr.get(), Data: r.slots[i*slotSize:][:size:size], Segment: size}
+	run.Addr, run.Data, run.Segment = e.addr.get(), r.slots[i*slotSize:][:size:size], size
 	if e.control.Level == unix.SOL_UDP && e.control.Type == unix.UDP_GRO {
 		run.Segment, e.control.Type = int(e.control.segment), 0
 	}
 	header.SetControllen(controlSize) // the one field that the kernel both reads and changes
-	return run, size > 0 && header.Flags&(unix.MSG_TRUNC|unix.MSG_CTRUNC) == 0
+	return size > 0 && header.Flags&(unix.MSG_TRUNC|unix.MSG_CTRUNC) == 0
 }
 
 func (r *receiver) close() error { return unix.Munmap(r.slots) }

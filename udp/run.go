@@ -7,7 +7,7 @@ import (
 )
 
 // lone reports whether r is a single datagram. A run that gives no segment size is one.
-func (r Run) lone() bool { return r.Segment <= 0 || r.Segment >= len(r.Data) }
+func (r *Run) lone() bool { return r.Segment <= 0 || r.Segment >= len(r.Data) }
 
 // Datagrams yields each datagram of r with its index.
 func (r Run) Datagrams() iter.Seq2[int, []byte] {
@@ -27,7 +27,7 @@ func (r Run) Datagrams() iter.Seq2[int, []byte] {
 
 // Check returns the error with which a link of these limits refuses to send r, or nil. It is for implementations of
 // [Link]: the kernel answers several of these mistakes with the EINVAL that also means a path without offload.
-func (l Limits) Check(r Run) error {
+func (l *Limits) Check(r *Run) error {
 	size := r.Segment
 	if r.lone() {
 		size = len(r.Data)

@@ -3,6 +3,7 @@
 package udp
 
 import (
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -34,8 +35,16 @@ func (s *sender) init(fd int) (segments int) {
 
 // send sends at least one of runs, or returns the error of the first.
 func (s *sender) send(fd int, runs []Run) (int, error) {
-	if len(runs) == 1 && runs[0].lone() {
-		return s.sendDatagram(fd, &runs[0])
+	if run := &runs[0]; len(runs) == 1 && run.lone() {
+		// This spares the kernel the copying of a header.
+		to := &s.envelopes[0].addr
+		to.set(run.Addr)
+		_, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(run.Data))),
+			uintptr(len(run.Data)), 0, uintptr(unsafe.Pointer(to)), unix.SizeofSockaddrInet4)
+		if errno != 0 {
+			return 0, errno
+		}
+		return 1, nil
 	}
 	for i, run := range runs {
 		e := &s.envelopes[i]
@@ -49,22 +58,10 @@ func (s *sender) send(fd int, runs []Run) (int, error) {
 			s.headers[i].SetControllen(int(unsafe.Sizeof(e.control)))
 		}
 	}
-	sent, _, errno := unix.RawSyscall6(unix.SYS_SENDMMSG, uintptr(fd), uintptr(unsafe.Pointer(&s.headers)),
+	sent, _, errno := syscall.RawSyscall6(unix.SYS_SENDMMSG, uintptr(fd), uintptr(unsafe.Pointer(&s.headers)),
 		uintptr(len(runs)), 0, 0, 0)
 	if errno != 0 {
 		return 0, errno
 	}
 	return int(sent), nil
-}
-
-// sendDatagram spares the kernel the copying of a header.
-func (s *sender) sendDatagram(fd int, run *Run) (int, error) {
-	to := &s.envelopes[0].addr
-	to.set(run.Addr)
-	_, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(run.Data))),
-		uintptr(len(run.Data)), 0, uintptr(unsafe.Pointer(to)), unix.SizeofSockaddrInet4)
-	if errno != 0 {
-		return 0, errno
-	}
-	return 1, nil
 }

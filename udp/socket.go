@@ -137,8 +137,8 @@ func (s *Socket) FD() int { return s.fd }
 func (s *Socket) Send(runs []Run) (n int, err error) {
 	for n < len(runs) {
 		batch := runs[n:min(n+batchRuns, len(runs))]
-		for i, run := range batch {
-			if err := s.limits.Check(run); err != nil {
+		for i := range batch {
+			if err := s.limits.Check(&batch[i]); err != nil {
 				if i == 0 {
 					return n, err
 				}

@@ -15,8 +15,8 @@ type CQ interface {
 
 // CQConfig describes a completion queue.
 type CQConfig struct {
-	// Handler, if set, gets each completion inside the engine, and the queue stays empty.
-	Handler func(Engine, Completion)
+	// Handler, if set, gets each completion inside the engine, and the queue stays empty. It must not keep the pointer.
+	Handler func(Engine, *Completion)
 }
 
 // A Completion reports the end of a work request, and gives its buffer back.

@@ -42,8 +42,9 @@ type Engine interface {
 	Connect(qp QP, to netip.AddrPort, params ConnParams) error
 	// Disconnect starts [QP.Disconnect]. Its end is an [Event].
 	Disconnect(qp QP)
-	// PostSend is [QP.PostSend] with the doorbell deferred: requests leave together, when the device next sends.
-	PostSend(qp QP, wr SendWR) error
+	// PostSend is [QP.PostSend] with the doorbell deferred: requests leave together, when the device next sends. It
+	// copies *wr.
+	PostSend(qp QP, wr *SendWR) error
 	// PostRecv is [RecvQueue.PostRecv].
 	PostRecv(q RecvQueue, wr RecvWR) error
 	// RegisterMR is [PD.RegisterMR].

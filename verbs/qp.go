@@ -57,7 +57,7 @@ type SRQ interface {
 type SRQConfig struct {
 	// MaxRecv bounds the posted receives. Zero means [DefaultDepth].
 	MaxRecv int
-	// OnEmpty, if set, runs inside the engine when a message finds no receive. The message takes one that it posts, so
-	// buffers need exist only while they are being filled. It must do nothing else with the engine.
-	OnEmpty func(Engine)
+	// Supply, if set, runs inside the engine when a message finds no receive, and returns one for it. Buffers then need
+	// exist only while they are being filled. It must not use the engine.
+	Supply func() RecvWR
 }

@@ -10,26 +10,34 @@ type Queue[T any] struct {
 // Len is the number of values.
 func (q *Queue[T]) Len() int { return q.n }
 
-// At points to the i-th oldest value, until the next Push or Pop.
+// At points to the i-th oldest value, until the queue next changes.
 func (q *Queue[T]) At(i int) *T { return &q.ring[(q.head+i)&(len(q.ring)-1)] }
 
-// Push adds v at the back.
-func (q *Queue[T]) Push(v T) {
+// Add appends a zero value and points to it. Filling a large value in place spares the processor a copy that would have
+// to wait for the stores just before it.
+func (q *Queue[T]) Add() *T {
 	if q.n == len(q.ring) {
 		q.grow()
 	}
-	*q.At(q.n) = v
 	q.n++
+	return q.At(q.n - 1)
 }
 
-// Pop removes the oldest value. The queue must not be empty.
-func (q *Queue[T]) Pop() T {
+// Push appends v.
+func (q *Queue[T]) Push(v T) { *q.Add() = v }
+
+// Drop removes the oldest value. The queue must not be empty.
+func (q *Queue[T]) Drop() {
 	var zero T
-	slot := &q.ring[q.head]
-	v := *slot
-	*slot = zero
+	q.ring[q.head] = zero
 	q.head = (q.head + 1) & (len(q.ring) - 1)
 	q.n--
+}
+
+// Pop is Drop, and returns the value.
+func (q *Queue[T]) Pop() T {
+	v := q.ring[q.head]
+	q.Drop()
 	return v
 }
 

@@ -11,22 +11,28 @@ import (
 // complain makes the next acknowledgement a NAK about the expected packet, and sends it at once.
 func (c *conn) complain(now time.Duration, nak wire.Syndrome) {
 	c.complaint, c.complained = nak, true
-	c.receiver.Hurry(now)
+	c.hurry(now)
 }
 
-func (c *conn) trailer(now time.Duration) wire.Trailer {
-	return wire.Trailer{Next: uint32(c.receiver.Next()), Window: wire.WindowOf(c.port.budget.Window(now, c.datagram))}
+// hurry makes an acknowledgement due at once, with a window that is up to date.
+func (c *conn) hurry(now time.Duration) {
+	c.receiver.Hurry(now)
+	c.window = wire.WindowOf(c.port.budget.Window(now, c.datagram))
+}
+
+func (c *conn) addTrailer(packet *wire.Packet) {
+	packet.HasTrailer, packet.Trailer = true, wire.Trailer{Next: uint32(c.receiver.Next()), Window: c.window}
 }
 
 // piggyback puts an acknowledgement on a packet that is leaving anyway.
-func (c *conn) piggyback(now time.Duration, packet *wire.Packet) {
-	packet.HasTrailer, packet.Trailer = true, c.trailer(now)
+func (c *conn) piggyback(packet *wire.Packet) {
+	c.addTrailer(packet)
 	if c.complaint == 0 && !c.receiver.HasGap() {
 		c.receiver.Acked()
 	}
 }
 
-func (c *conn) sendAck(now time.Duration) {
+func (c *conn) sendAck() {
 	packet := wire.Packet{
 		Opcode: wire.Acknowledge, DestQP: c.peerQP, PSN: uint32(c.receiver.Next()),
 		AETH: wire.AETH{Syndrome: c.complaint, MSN: c.msn},
@@ -42,7 +48,8 @@ func (c *conn) sendAck(now time.Duration) {
 	}
 	if c.has(SelectiveRepeat) {
 		var bitmap [recovery.MaxWindow / 8]byte
-		packet.HasTrailer, packet.Trailer, packet.Payload = true, c.trailer(now), c.receiver.AppendBitmap(bitmap[:0])
+		packet.Payload = c.receiver.AppendBitmap(bitmap[:0])
+		c.addTrailer(&packet)
 	}
 	c.complaint = 0
 	c.receiver.Acked()

@@ -31,16 +31,16 @@ type conn struct {
 	num   uint32
 	state state
 
-	peer   netip.AddrPort
-	peerQP uint32
-	path
-	handshake
-	requester
-	responder
-
+	peer    netip.AddrPort
+	peerQP  uint32
 	timer   *timer.Timer
 	queued  bool // in the port's ready queue
 	blocked bool // counted in the port's
+
+	path
+	requester
+	responder
+	handshake
 }
 
 func (p *port) NewConn(qp transport.QP, maxSend int) (transport.Conn, error) {
@@ -84,7 +84,6 @@ func (c *conn) receive(packet *wire.Packet, datagram []byte) {
 		}
 		return
 	}
-	c.wake()
 	now := c.port.core.Now()
 	switch {
 	case packet.Opcode == wire.Acknowledge:
@@ -97,11 +96,20 @@ func (c *conn) receive(packet *wire.Packet, datagram []byte) {
 		}
 		c.onRequest(now, packet, datagram)
 	}
+	// In an exchange of single messages, an arrival leaves nothing to send.
+	if due := c.receiver.Due(); due > now && c.sendQueue.Len() == 0 && c.responses.Len() == 0 {
+		c.timer.Advance(due)
+	} else {
+		c.wake()
+	}
 }
 
 // transmit takes the connection's turn: it sends what is due until the outbox is full, and sets the timer.
 func (c *conn) transmit() {
 	now := c.port.core.Now()
+	if c.state >= disconnecting {
+		c.flushSends()
+	}
 	switch c.state {
 	case dialling, accepting, disconnecting:
 		c.repeat(now)
@@ -120,7 +128,7 @@ func (c *conn) transmit() {
 
 func (c *conn) converse(now time.Duration) {
 	// An acknowledgement that overtook a READ's response would tell the peer that it was lost.
-	if !c.sendResponses() {
+	if c.responses.Len() > 0 && !c.sendResponses() {
 		return
 	}
 	switch action, seq := c.sender.Update(now); action {
@@ -134,7 +142,7 @@ func (c *conn) converse(now time.Duration) {
 	}
 	c.sendRequests(now)
 	if c.receiver.Due() <= now {
-		c.sendAck(now)
+		c.sendAck()
 	}
 	c.timer.Advance(min(c.sender.Deadline(), c.receiver.Due()))
 }
@@ -170,10 +178,14 @@ func (c *conn) end(event verbs.Event) {
 
 // halt gives back every buffer that the connection holds.
 func (c *conn) halt() {
-	for c.sendQueue.Len() > 0 {
-		c.complete(verbs.Flushed)
-	}
+	c.flushSends()
 	c.abandonMessage(verbs.Flushed)
 	c.receiver.Discard()
 	c.setBlocked(false)
+}
+
+func (c *conn) flushSends() {
+	for c.sendQueue.Len() > 0 {
+		c.complete(verbs.Flushed)
+	}
 }

@@ -131,6 +131,7 @@ func (c *conn) agree(offer *wire.Message) {
 		GoBackN: !c.has(SelectiveRepeat),
 	})
 	c.sender.SetWindow(offer.Window)
+	c.window = wire.WindowOf(p.budget.Window(p.core.Now(), c.datagram))
 }
 
 func (c *conn) establish(peerData []byte) {

@@ -71,7 +71,9 @@ func (o *outbox) add(to netip.AddrPort, packet *wire.Packet) {
 	if run := o.extensible(to, n); run != nil {
 		run.Data = run.Data[:len(run.Data)+n]
 	} else {
-		o.runs = append(o.runs, udp.Run{Addr: to, Data: datagram, Segment: n})
+		o.runs = append(o.runs, udp.Run{})
+		run = &o.runs[len(o.runs)-1]
+		run.Addr, run.Data, run.Segment = to, datagram, n
 		o.packets = 0
 		o.flow.Reset(o.port.addr, to)
 	}

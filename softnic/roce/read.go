@@ -103,7 +103,7 @@ func (c *conn) serveRead(seq recovery.Seq, packet *wire.Packet) (int, wire.Syndr
 
 // sendResponses reports whether they have all gone.
 func (c *conn) sendResponses() bool {
-	for ; c.responses.Len() > 0; c.responses.Pop() {
+	for ; c.responses.Len() > 0; c.responses.Drop() {
 		job := c.responses.At(0)
 		// The region may have gone since the last turn: rightly so, if this is a stray copy of an answered request.
 		src, ok := c.memory(job.RETH, verbs.RemoteRead)

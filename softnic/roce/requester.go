@@ -36,17 +36,12 @@ type span struct {
 
 func (s span) len() int { return int(s.end - s.first) }
 
-func (c *conn) PostSend(wr verbs.SendWR) error {
+func (c *conn) PostSend() (*verbs.SendWR, error) {
 	if c.sendQueue.Len() >= c.maxSend {
-		return fmt.Errorf("%w: %d sends are unfinished", verbs.ErrQueueFull, c.maxSend)
+		return nil, fmt.Errorf("%w: %d sends are unfinished", verbs.ErrQueueFull, c.maxSend)
 	}
-	c.sendQueue.Push(wqe{SendWR: wr})
-	if c.state >= disconnecting {
-		c.complete(verbs.Flushed)
-	} else {
-		c.wake()
-	}
-	return nil
+	c.wake()
+	return &c.sendQueue.Add().SendWR, nil
 }
 
 // sendRequests sends a probe, lost packets and new ones, in that order, while the windows and the outbox have room.
@@ -81,7 +76,7 @@ func (c *conn) sendNew(now time.Duration, w *wqe) bool {
 		if room == 0 || !c.port.out.fits(c.datagram) {
 			return false
 		}
-		c.sendData(now, w, seq, c.sender.Send(now, awaited && seq == w.end-1))
+		c.sendData(w, seq, c.sender.Send(now, awaited && seq == w.end-1))
 	}
 	return true
 }
@@ -94,7 +89,7 @@ func (c *conn) resend(now time.Duration, seq recovery.Seq) {
 		return
 	}
 	c.sender.Resend(now, seq, seq+1)
-	c.sendData(now, w, seq, true)
+	c.sendData(w, seq, true)
 }
 
 // owner returns the request that an outstanding packet belongs to.
@@ -102,19 +97,18 @@ func (c *conn) owner(seq recovery.Seq) *wqe {
 	return c.sendQueue.At(sort.Search(c.cursor, func(i int) bool { return seq < c.sendQueue.At(i).end }))
 }
 
-func (c *conn) sendData(now time.Duration, w *wqe, seq recovery.Seq, ackReq bool) {
+func (c *conn) sendData(w *wqe, seq recovery.Seq, ackReq bool) {
 	i := int(seq - w.first)
-	packet := wire.Packet{
-		Opcode: wire.Sends.At(i, w.len()), DestQP: c.peerQP, PSN: uint32(seq), AckReq: ackReq,
-		Payload: c.piece(w.Opcode, w.Buf, i),
-	}
+	var packet wire.Packet
+	packet.Opcode, packet.DestQP, packet.PSN, packet.AckReq = wire.Sends.At(i, w.len()), c.peerQP, uint32(seq), ackReq
+	packet.Payload = c.piece(w.Opcode, w.Buf, i)
 	if w.Opcode == verbs.Write {
 		packet.Opcode = wire.Writes.At(i, w.len())
 		packet.RETH = wire.RETH{Addr: w.RemoteAddr, Key: uint32(w.RKey), Len: uint32(len(w.Buf))}
 	}
 	// On any packet but a message's last, a trailer would break the run.
 	if seq == w.end-1 && c.has(PiggybackedAcks) {
-		c.piggyback(now, &packet)
+		c.piggyback(&packet)
 	}
 	c.port.out.add(c.peer, &packet)
 }
@@ -126,20 +120,20 @@ func (c *conn) retire() {
 		c.complete(verbs.Success)
 	}
 	for c.reads.Len() > 0 && c.reads.At(0).end <= oldest {
-		c.reads.Pop()
+		c.reads.Drop()
 	}
 }
 
 // complete ends the oldest request.
 func (c *conn) complete(status verbs.Status) {
-	w := c.sendQueue.Pop()
-	c.cursor = max(c.cursor-1, 0)
-	switch {
+	switch w := c.sendQueue.At(0); {
 	case status != verbs.Success:
 		c.qp.Complete(w.ID, w.Opcode, status, 0)
 	case w.Flags&verbs.Unsignalled == 0:
 		c.qp.Complete(w.ID, w.Opcode, status, len(w.Buf))
 	}
+	c.sendQueue.Drop()
+	c.cursor = max(c.cursor-1, 0)
 }
 
 // failRequest ends the connection because of the request that owns an outstanding packet.

@@ -12,7 +12,8 @@ import (
 // A responder carries out the peer's requests, in order and once each.
 type responder struct {
 	receiver  recovery.Receiver
-	msn       uint32 // messages finished
+	msn       uint32      // messages finished
+	window    wire.Window // that the peer is offered
 	message   message
 	responses responses
 
@@ -35,7 +36,7 @@ type message struct {
 
 func (c *conn) onRequest(now time.Duration, packet *wire.Packet, datagram []byte) {
 	if packet.AckReq && packet.Opcode != wire.ReadRequest {
-		c.receiver.Hurry(now)
+		c.hurry(now)
 	}
 	next := c.receiver.Next()
 	switch seq := unwrap(packet.PSN, next); {
@@ -68,7 +69,7 @@ func (c *conn) executeHeld(now time.Duration) {
 func (c *conn) onDuplicate(now time.Duration, seq recovery.Seq, packet *wire.Packet) {
 	c.port.counters.Duplicates++
 	if packet.Opcode != wire.ReadRequest {
-		c.receiver.Hurry(now)
+		c.hurry(now)
 		return
 	}
 	// A stray copy may come after the region has rightly gone, so a refusal must not end the connection. The NAK ends it

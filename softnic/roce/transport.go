@@ -74,7 +74,7 @@ func (p *port) Fetch() bool {
 	return len(p.fetched) > 0
 }
 
-func (p *port) Deliver() {
+func (p *port) Deliver() bool {
 	for i := range p.fetched {
 		run := &p.fetched[i]
 		p.inbound.Reset(run.Addr, p.addr)
@@ -86,6 +86,7 @@ func (p *port) Deliver() {
 		}
 	}
 	p.fetched = nil
+	return p.ready.Len() > 0 || !p.out.empty()
 }
 
 func (p *port) receive(from netip.AddrPort, datagram []byte) {

@@ -73,14 +73,14 @@ func (s *Sender) deliver(now time.Duration, p *packet, t *tally) {
 
 func (s *Sender) settle(now time.Duration, t *tally) {
 	for s.oldest < s.acked && s.board.At(0).state == delivered {
-		s.board.Pop()
+		s.board.Drop()
 		s.oldest++
 		s.silence = 0
 	}
 	if t.packets == 0 {
 		return
 	}
-	s.news = true
+	s.news = s.board.Len() > 0
 	s.progressed(now)
 	if t.asked != 0 {
 		s.sample(&s.asked, t.asked)
@@ -88,8 +88,9 @@ func (s *Sender) settle(now time.Duration, t *tally) {
 		s.sample(&s.unhurried, t.unhurried)
 	}
 	// A window that is not in use says nothing about the path.
-	if 2*t.inFlight >= s.config.Controller.Window() {
+	if 2*t.inFlight >= s.window {
 		s.config.Controller.OnDelivered(t.packets)
+		s.window = s.config.Controller.Window()
 	}
 }
 

@@ -4,7 +4,7 @@ import "time"
 
 // A Controller sets one sender's congestion window.
 type Controller interface {
-	// Window is how many packets may be in flight, at least one.
+	// Window is how many packets may be in flight, at least one. It changes only with a report.
 	Window() int
 	// OnDelivered reports packets that arrived while the window was in use.
 	OnDelivered(packets int)

@@ -68,6 +68,7 @@ func (s *Sender) congested(packets int, serial uint64) {
 		s.lastEpisode = s.serial
 	}
 	s.config.Controller.OnLoss(Loss{Packets: packets, Fresh: fresh, Queueing: max(s.asked.mean-s.minRTT, 0)})
+	s.window = s.config.Controller.Window()
 }
 
 // Gap records that a go-back-N receiver, whose acknowledgement up to seq has been reported, got a later packet instead.

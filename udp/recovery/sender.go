@@ -29,10 +29,11 @@ type Sender struct {
 	oldest   Seq // every packet before it is finished
 	acked    Seq // the receiver has taken every packet before it; ahead of oldest while responses are missing
 	lostFrom Seq // no packet before it awaits resending
+	window   int // the controller's
 	inFlight int
 	lost     int
 	serial   uint64 // transmissions so far
-	unasked  int    // packets since the last that asked for an acknowledgement
+	unasked  int    // outstanding packets since the last that asked for an acknowledgement
 
 	detector
 	prober
@@ -64,7 +65,10 @@ func (p *packet) resent() bool { return p.serial != p.first }
 
 // NewSender returns a sender with nothing in flight.
 func NewSender(config SenderConfig) Sender {
-	return Sender{config: config, oldest: config.First, acked: config.First, detector: detector{lossAt: host.Never}}
+	return Sender{
+		config: config, window: config.Controller.Window(), oldest: config.First, acked: config.First,
+		detector: detector{lossAt: host.Never},
+	}
 }
 
 // Oldest is the first packet that is not finished.
@@ -79,24 +83,24 @@ func (s *Sender) at(seq Seq) *packet { return s.board.At(int(seq - s.oldest)) }
 func (s *Sender) SetWindow(packets int) { s.config.Window = min(max(packets, 1), MaxWindow) }
 
 // Window is the smaller of the congestion and receive windows.
-func (s *Sender) Window() int { return min(s.config.Controller.Window(), s.config.Window) }
+func (s *Sender) Window() int { return min(s.window, s.config.Window) }
 
 // Room is how many new packets may be sent now.
 func (s *Sender) Room() int {
 	if s.pausedUntil != 0 || s.lost > 0 {
 		return 0
 	}
-	return max(min(s.config.Controller.Window()-s.inFlight, s.config.Window-s.board.Len()), 0)
+	return max(min(s.window-s.inFlight, s.config.Window-s.board.Len()), 0)
 }
 
 // Send records a new packet, and reports whether it should ask for an immediate acknowledgement: if it is urgent, and
 // four times a window, so that the window keeps moving.
 func (s *Sender) Send(now time.Duration, urgent bool) (ask bool) {
-	s.unasked++
+	s.unasked = min(s.unasked, s.board.Len()) + 1
 	if ask = urgent || 4*s.unasked >= s.Window(); ask {
 		s.unasked = 0
 	}
-	s.record(now, packet{asked: ask})
+	s.record(now, ask)
 	return ask
 }
 
@@ -104,21 +108,22 @@ func (s *Sender) Send(now time.Duration, urgent bool) (ask bool) {
 // finishes them.
 func (s *Sender) Request(now time.Duration, responses int) {
 	for range responses {
-		s.record(now, packet{asked: true, response: true})
+		s.record(now, true).response = true
 	}
 }
 
-func (s *Sender) record(now time.Duration, p packet) {
+func (s *Sender) record(now time.Duration, asked bool) *packet {
 	s.serial++
-	p.sentAt, p.serial, p.first = now, s.serial, s.serial
-	s.board.Push(p)
+	p := s.board.Add()
+	p.sentAt, p.serial, p.first, p.asked = now, s.serial, s.serial, asked
 	s.inFlight++
-	s.sent(now, p.asked)
+	s.sent(now, asked)
+	return p
 }
 
 // NextLost names the first packet to send again, if the congestion window has room for it.
 func (s *Sender) NextLost() (Seq, bool) {
-	if s.lost == 0 || s.pausedUntil != 0 || s.inFlight >= s.config.Controller.Window() {
+	if s.lost == 0 || s.pausedUntil != 0 || s.inFlight >= s.window {
 		return 0, false
 	}
 	s.lostFrom = max(s.lostFrom, s.oldest)

@@ -84,7 +84,7 @@ func (l *link) Send(runs []udp.Run) (int, error) {
 		l.unsentBytes -= l.unsent.pop().bytes
 	}
 	for i, run := range runs {
-		if err := l.limits.Check(run); err != nil {
+		if err := l.limits.Check(&run); err != nil {
 			return i, err
 		}
 		// As in Linux, a run is admitted whole while there is any room.

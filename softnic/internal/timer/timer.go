@@ -12,6 +12,7 @@ import (
 // A Queue holds the timers that are set. Its zero value is empty.
 type Queue struct {
 	timers byDeadline
+	next   time.Duration // the first timer's deadline, two pointers nearer
 }
 
 // A Timer runs a job at a deadline.
@@ -30,7 +31,7 @@ func (q *Queue) Next() time.Duration {
 	if len(q.timers) == 0 {
 		return host.Never
 	}
-	return q.timers[0].at
+	return q.next
 }
 
 // Run stops and runs the timers that are due. One that sets itself to a time that has come may wait for the next call.
@@ -54,6 +55,9 @@ func (t *Timer) Set(at time.Duration) {
 		heap.Remove(&t.queue.timers, t.index)
 	default:
 		heap.Fix(&t.queue.timers, t.index)
+	}
+	if q := t.queue; len(q.timers) > 0 {
+		q.next = q.timers[0].at
 	}
 }
 

@@ -21,8 +21,8 @@ type Transport interface {
 	// Fetch reads input without acting on it, and reports whether there was any. The goroutine that drives the device may
 	// call it from outside the engine.
 	Fetch() bool
-	// Deliver acts on what Fetch found.
-	Deliver()
+	// Deliver acts on what Fetch found, and reports whether that calls for a Transmit.
+	Deliver() bool
 	// Transmit sends a bounded amount.
 	Transmit() Backlog
 	// CanListen refuses if accepting connections would be unsafe.
@@ -59,7 +59,8 @@ type Conn interface {
 	Num() verbs.QPN
 	Connect(to netip.AddrPort, params verbs.ConnParams) error
 	Disconnect()
-	PostSend(wr verbs.SendWR) error
+	// PostSend adds a request to the send queue, for the caller to fill in.
+	PostSend() (*verbs.SendWR, error)
 	Close()
 }
 

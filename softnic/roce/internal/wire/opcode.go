@@ -100,7 +100,7 @@ var (
 )
 
 // At is the opcode of packet i of n.
-func (f Family) At(i, n int) Opcode {
+func (f *Family) At(i, n int) Opcode {
 	switch {
 	case n == 1:
 		return f.Only

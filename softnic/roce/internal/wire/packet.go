@@ -22,6 +22,9 @@ const (
 	ackReqBit   = 0x80 // of BTH byte 8
 	trailerBit  = 0x40 // likewise; reserved in the standard
 	mask24      = 1<<24 - 1
+
+	// fusedCopy is the payload from which summing during the copy saves more than its extra calls cost.
+	fusedCopy = 256
 )
 
 // A Packet is a UDP payload, decoded. Which headers it has follows from its opcode.
@@ -121,9 +124,14 @@ func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 	if p.HasTrailer {
 		be.PutUint32(tail[pad:], uint32(p.Trailer.Window)<<24|p.Trailer.Next&mask24)
 	}
-	state := crc.Update(flow.seed(len(dst))^idEffects[id], dst[:header])
-	state = crc.Copy(state, dst[header:], p.Payload)
-	if len(tail) > 0 {
+	state := flow.seed(len(dst))
+	if id != 0 {
+		state ^= idEffects[id]
+	}
+	if len(p.Payload) < fusedCopy {
+		copy(dst[header:], p.Payload)
+		state = crc.Update(state, dst[:end])
+	} else if state = crc.Copy(crc.Update(state, dst[:header]), dst[header:], p.Payload); len(tail) > 0 {
 		state = crc.Update(state, tail)
 	}
 	binary.LittleEndian.PutUint32(dst[end:], ^state)
