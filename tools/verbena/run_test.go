@@ -1,0 +1,114 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestRanksMeet(t *testing.T) {
+	assert.Equal(t,
+		[]string{"0 of 3 met rank 1, 3 local", "1 of 3 met rank 2, 3 local", "2 of 3 met rank 0, 3 local"},
+		newJob(t, "-n", "3", rankProgram, "init,meet,finalize").succeed())
+	assert.Equal(t,
+		[]string{"0 of 3 met rank 1, 2 local", "1 of 3 met rank 2, 2 local", "2 of 3 met rank 0, 1 local"},
+		newJob(t, onHosts(twoHosts, "-n", "3", rankProgram, "init,meet,finalize")...).succeed())
+}
+
+func TestWrapperRunsTwoProgramsInTurn(t *testing.T) {
+	got := newJob(t, "-n", "2", "sh", "-c", `"$0" $1 && "$0" $1`, rankProgram, "init,meet,finalize").succeed()
+	assert.Len(t, got, 4)
+}
+
+func TestPlainProgramIsOneRankByDefault(t *testing.T) {
+	assert.Equal(t, outcome{stdout: "0 1 1\n"}, newJob(t, "sh", "-c", "echo $PMI_RANK $PMI_SIZE $VERBENA_LOCAL_RANKS").run())
+}
+
+func TestArgumentsStayExactL15(t *testing.T) {
+	everywhere(t, func(t *testing.T, newJob func(...string) *job) {
+		const want = "[-n][two  words][][$(echo no) 'a' \"b\" *][--help][\xff]"
+		got := newJob("-n", "2", "printf", "[%s]", "-n", "two  words", "", `$(echo no) 'a' "b" *`, "--help", "\xff").succeed()
+		assert.Equal(t, []string{want, want}, got)
+	})
+}
+
+func TestDirectoryAndSettingsReachRanks(t *testing.T) {
+	everywhere(t, func(t *testing.T, newJob func(...string) *job) {
+		j := newJob("-n", "2", "sh", "-c", `echo "$(cat marker) $VERBENA_WIRE $VERBENA_LOCAL_RANKS $PMI_SIZE"`)
+		j.Dir = t.TempDir()
+		j.Env = append(j.Env, "VERBENA_WIRE=a 'b'", "VERBENA_LOCAL_RANKS=99", "PMI_SIZE=99")
+		require.NoError(t, os.WriteFile(filepath.Join(j.Dir, "marker"), []byte("here"), 0o644))
+		assert.Equal(t, []string{"here a 'b' 2 2", "here a 'b' 2 2"}, j.succeed())
+	})
+}
+
+func TestProgramForms(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"go.mod":        "module example.test/m\n\ngo 1.26\n",
+		"hello/main.go": "package main\n\nfunc main() { println(\"hello\") }\n",
+		"broken/bad.go": "package main\n\nfunc main() { missing() }\n",
+		"lib/lib.go":    "package lib\n",
+		"in-directory":  "#!/bin/sh\necho hello >&2\n",
+	} {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755))
+	}
+	for name, test := range map[string]struct {
+		args   []string
+		status int
+		stderr string
+	}{
+		"directory":      {[]string{"./hello"}, 0, "hello\n"},
+		"file":           {[]string{"hello/main.go"}, 0, "hello\n"},
+		"import path":    {[]string{"example.test/m/hello"}, 0, "hello\n"},
+		"on other hosts": {onHosts(twoHosts, "hello"), 0, "hello\n"},
+		"bare name":      {[]string{"in-directory"}, 0, "hello\n"},
+		"compile error":  {[]string{"./broken"}, 1, "undefined: missing"},
+		"library":        {[]string{"./lib"}, 1, "no main packages"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			temp := t.TempDir()
+			j := newJob(t, test.args...)
+			j.Dir, j.Env = dir, append(j.Env, "TMPDIR="+temp)
+			o := j.run()
+			assert.Equal(t, test.status, o.status)
+			assert.Contains(t, o.stderr, test.stderr)
+			for _, place := range []string{dir, temp} {
+				left, err := filepath.Glob(filepath.Join(place, ".verbena*"))
+				require.NoError(t, err)
+				assert.Empty(t, left)
+			}
+		})
+	}
+}
+
+func TestBadCommandLines(t *testing.T) {
+	for _, test := range []struct {
+		args   []string
+		status int
+		stderr string
+	}{
+		{nil, 1, "no program to run"},
+		{[]string{"-n", "0", "true"}, 1, "at least 1 rank, not 0"},
+		{[]string{"-n", "many", "true"}, 1, `"many"`},
+		{[]string{"--nonsense", "true"}, 1, "unknown flag: --nonsense"},
+		{onHosts("", "true"), 1, "--host names no host"},
+		{onHosts("127.0.0.1,,127.0.0.2", "true"), 1, "a host name is empty"},
+		{onHosts("-v", "true"), 1, `"-v" starts with '-'`},
+		{onHosts("127.0.0.1, 127.0.0.2", "true"), 1, "contains a space"},
+		{[]string{"--rsh", "", "--host", twoHosts, "true"}, 1, "remote shell command is empty"},
+		{[]string{"--rsh", "no-such-shell", "--host", twoHosts, "true"}, 1, `"no-such-shell": executable file not found`},
+		{[]string{"no-such-program"}, 127, `"no-such-program": executable file not found`},
+		{[]string{"./absent.go"}, 127, "absent.go: no such file"},
+		{[]string{os.DevNull}, 126, "permission denied"},
+		{onHosts(twoHosts, "./absent"), 127, "shared file system"},
+	} {
+		o := newJob(t, test.args...).run()
+		assert.Equal(t, test.status, o.status, test.args)
+		assert.Contains(t, o.stderr, test.stderr)
+	}
+}
