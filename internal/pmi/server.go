@@ -45,7 +45,7 @@ type Fault struct {
 }
 
 // NewServer returns the server of a job in which rank i runs on node nodes[i]. Nodes are numbered from 0. The name is
-// one word that tells this job from others: MPICH derives the names of shared resources from it.
+// one word that tells this job from others.
 func NewServer(name string, nodes []int) *Server {
 	s := &Server{
 		kvsName:  name,
