@@ -1,0 +1,101 @@
+package job
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/gopacket"
+	gplayers "github.com/google/gopacket/layers"
+	"github.com/google/gopacket/pcapgo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/test/layers"
+)
+
+// capture returns a pcap file of the first UDP frames that cross the switch. The traffic must make enough of them.
+func (n *testnet) capture(frames int, traffic func()) []byte {
+	tcpdump := n.command(switchName, "tcpdump", "-i", "br0", "-c", strconv.Itoa(frames), "-B", "32768", "-w", "-", "udp")
+	tcpdump.Stderr = nil
+	stderr, err := tcpdump.StderrPipe()
+	require.NoError(n.t, err)
+	require.NoError(n.t, tcpdump.Start())
+	greeting, _ := bufio.NewReader(stderr).ReadString('\n')
+	require.Contains(n.t, greeting, "listening on br0")
+
+	traffic()
+	o := tcpdump.wait()
+	require.Zero(n.t, o.status)
+	return []byte(o.stdout)
+}
+
+// A frame is a captured RoCE packet.
+type frame struct {
+	*layers.Datagram
+	ip  *gplayers.IPv4
+	udp *gplayers.UDP
+}
+
+func decodeFrames(t *testing.T, pcap []byte) (frames []frame) {
+	reader, err := pcapgo.NewReader(bytes.NewReader(pcap))
+	require.NoError(t, err)
+	for {
+		data, _, err := reader.ReadPacketData()
+		if errors.Is(err, io.EOF) {
+			return frames
+		}
+		require.NoError(t, err)
+		packet := gopacket.NewPacket(data, reader.LinkType(), gopacket.Default)
+		f := frame{ip: packet.NetworkLayer().(*gplayers.IPv4), udp: packet.TransportLayer().(*gplayers.UDP)}
+		f.Datagram, err = layers.Decode(f.udp.Payload)
+		require.NoError(t, err)
+		frames = append(frames, f)
+	}
+}
+
+func TestRealFramesAreRoCE(t *testing.T) {
+	n := newTestnet(t, 2, "ethtool", "nft", "tcpdump", "tshark")
+	n.lose(1) // for selective acknowledgements and repeated packets
+	const wanted = 1 << 20 / 1500
+	pcap := n.capture(wanted, func() {
+		n.run(scenario(t, "barriers")...) // a whole job, from REQ to DREP
+		n.reduce()
+	})
+	frames := decodeFrames(t, pcap)
+	require.Len(t, frames, wanted)
+
+	t.Run("every ICRC covers the kernel's IP header", func(t *testing.T) {
+		for i, f := range frames {
+			require.NoError(t, layers.VerifyICRC(slices.Concat(f.ip.Contents, f.ip.Payload)), "frame %d, IP ID %d", i+1, f.ip.Id)
+		}
+		segmented := slices.ContainsFunc(frames, func(f frame) bool { return f.ip.Id > 0 })
+		assert.Equal(t, !strings.Contains(buildTags(), "verbena_portable"), segmented, "the use of segmentation offload")
+	})
+
+	t.Run("tshark reads the same headers", func(t *testing.T) {
+		// The guess that a short SEND holds an RPC would mark it malformed.
+		args := strings.Fields("-n -r - --disable-protocol rpcordma -T fields" +
+			" -e infiniband.bth.opcode -e infiniband.bth.destqp -e infiniband.bth.psn -e _ws.malformed")
+		ports := map[gplayers.UDPPort]bool{}
+		for _, f := range frames {
+			ports[f.udp.DstPort] = true
+		}
+		for port := range ports {
+			args = append(args, "-d", fmt.Sprintf("udp.port==%d,infiniband", port))
+		}
+		tshark := newCommand(t, "tshark", args...)
+		tshark.Stdin = bytes.NewReader(pcap)
+		lines := slices.Collect(strings.Lines(tshark.output()))
+		require.Len(t, lines, len(frames))
+		for i, f := range frames {
+			require.Equal(t, fmt.Sprintf("%d\t0x%06x\t%d\t\n", f.Opcode, f.DestQP, f.PSN), lines[i], "frame %d", i+1)
+		}
+	})
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/verbena-mpi/verbena/mpi"
+)
+
+// lastRank returns a scenario in which the last rank calls fail, while the others wait for a message from it.
+func lastRank(fail func(*mpi.Comm) error) func(*mpi.Comm) error {
+	return func(world *mpi.Comm) error {
+		announce(world)
+		if err := world.Barrier(); err != nil {
+			return err
+		}
+		last := world.Size() - 1
+		if world.Rank() == last {
+			return fail(world)
+		}
+		_, err := mpi.Recv[byte](world, nil, last, tag)
+		return err
+	}
+}
+
+func abort(world *mpi.Comm) error {
+	fmt.Fprint(os.Stderr, strings.Repeat("trouble\n", *count), "last words")
+	world.Abort(42)
+	return errors.New("the rank outlived its Abort")
+}
+
+func exit(*mpi.Comm) error {
+	os.Exit(0)
+	return nil
+}
+
+func failPastClose(world *mpi.Comm) error {
+	defer world.Close()
+	return errors.New("the matrix is singular")
+}
+
+func panicPastClose(world *mpi.Comm) error {
+	defer world.Close()
+	panic("the matrix is singular")
+}

@@ -1,0 +1,39 @@
+package job
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
+)
+
+// mebibyte is the size of 1 MiB in a scenario's elements.
+const mebibyte = 1 << 20 / 8
+
+func TestFirstIsendNeedsNoFurtherCallM3(t *testing.T) {
+	for _, elements := range []int{0, 1, mebibyte / 64, mebibyte} {
+		assert.Equal(t, "received\n", newJob(t, 2, scenario(t, "isend", count(elements))...).output())
+	}
+}
+
+func TestIallreduceNeedsNoFurtherCallC3(t *testing.T) {
+	t.Parallel()
+	const ranks = 5
+	assert.Equal(t, strings.Repeat("done: true\n", ranks), newJob(t, ranks, scenario(t, "iallreduce", count(mebibyte))...).output())
+}
+
+func TestStoppedRankLosesNothingM8(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	job := hold(t, 3, scenario(t, "stop", count(mebibyte/64))...)
+	require.NoError(t, syscall.Kill(job.pids[2], syscall.SIGSTOP))
+	job.release()
+	time.Sleep(20 * time.Second)
+	assert.NoError(t, syscall.Kill(job.pids[2], syscall.SIGCONT))
+	assert.Equal(t, outcome{}, job.wait())
+}
