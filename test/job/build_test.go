@@ -60,7 +60,8 @@ func noteSources() error {
 
 // environment is that of every command. What is built gets the tests' own build tags, and no cgo.
 func environment() []string {
-	return append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false -tags="+buildTags(), "GOMAXPROCS=")
+	flags := os.Getenv("GOFLAGS") + " -buildvcs=false -tags=" + buildTags()
+	return append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+flags, "GOMAXPROCS=")
 }
 
 func buildTags() string {
