@@ -59,7 +59,7 @@ func (c *Comm) prepare(k *call, ready *mpidev.Call) (err error) {
 	}
 	if k.kind == coll.Reduce || k.kind == coll.Allreduce {
 		if k.element.scalar == 0 {
-			return fmt.Errorf("%w: %v: elements of type %v cannot be reduced", ErrInvalid, k.kind, k.element.Signature)
+			return fmt.Errorf("%w: %v: elements of type %v cannot be reduced", ErrInvalid, k.kind, k.element.name)
 		}
 		if ready.Args.Kernel, err = offload.KernelFor(k.op, k.element.scalar); err != nil {
 			return fmt.Errorf("%w: %v: %w", ErrInvalid, k.kind, err)

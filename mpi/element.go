@@ -15,6 +15,7 @@ import (
 type element struct {
 	mpidev.Type
 	scalar offload.Type // that a reduction works on, or 0
+	name   string       // of a type that has no scalar, for errors
 	err    error
 }
 
@@ -48,7 +49,7 @@ var scalars = func() (table [reflect.UnsafePointer + 1]element) {
 		table[kind] = element{Type: mpidev.Type{Signature: mpidev.Scalars(kind), Size: t.Size()}, scalar: t}
 	}
 	for kind, size := range map[reflect.Kind]int{reflect.Bool: 1, reflect.Complex64: 8, reflect.Complex128: 16} {
-		table[kind].Type = mpidev.Type{Signature: mpidev.Scalars(kind), Size: size}
+		table[kind] = element{Type: mpidev.Type{Signature: mpidev.Scalars(kind), Size: size}, name: kind.String()}
 	}
 	return table
 }()
@@ -71,7 +72,7 @@ func composite(t reflect.Type) *element {
 		// As in MPI, only the scalars count: a [3]float64 is three float64s.
 		*e = scalars[l.kind]
 	}
-	e.Size = int(t.Size())
+	e.Size, e.name = int(t.Size()), t.String()
 	composites.Store(t, e)
 	return e
 }

@@ -16,6 +16,6 @@ var (
 	ErrLeft = mpidev.ErrLeft
 )
 
-// A *PeerError says that an operation needed a rank that has gone or cannot be reached. Its Rank is in the world, and its
-// Err is the cause.
+// A PeerError says that an operation needed a rank that has gone or cannot be reached. Its Rank is in the world, and its
+// Err is the cause. Errors hold a pointer to it.
 type PeerError = mpidev.PeerError

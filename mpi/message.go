@@ -3,9 +3,9 @@ package mpi
 import "github.com/verbena-mpi/verbena/mpidev"
 
 const (
-	// AnySource, as a receive's source, matches a message from any rank.
+	// AnySource is the source of a receive that matches a message from any rank.
 	AnySource = mpidev.AnySource
-	// AnyTag, as a receive's tag, matches a message with any tag.
+	// AnyTag is the tag of a receive that matches a message with any tag.
 	AnyTag = mpidev.AnyTag
 	// ProcNull is a rank that stands for nobody: a send to it or a receive from it ends at once, and moves nothing.
 	ProcNull = mpidev.ProcNull

@@ -73,8 +73,7 @@ func (d *Device) disconnectDrained() bool {
 		// Ranks that close with messages for each other that none will receive must not wait for ever.
 		// The record's completion also vouches for the bundles before it that asked for none.
 		if (sending || p.unsignalled > 0) && !p.saidBye {
-			p.saidBye = true
-			p.control(bye)
+			p.sayBye()
 		}
 		quiet := p.outstanding.Len() == 0 && p.records == nil
 		switch {
@@ -89,9 +88,24 @@ func (d *Device) disconnectDrained() bool {
 	return all
 }
 
+// sayBye must keep a peer that has messages to take from waiting for others, which will never come. So the device asks
+// afresh what the peer wants, as a starved sender does, and answers with a lack where it has no match.
+func (p *peer) sayBye() {
+	p.control(bye)
+	p.saidBye, p.saidStarved = true, false
+	p.release()
+}
+
 func (p *peer) onBye() {
 	p.deaf = true
 	err := p.refusal()
 	p.failHeld(err)
 	p.d.failTransfers(err, func(o *op) bool { return o.peer == p && o.state == announced })
+	p.d.collectives.failPosted(err, func(o *op) bool { return o.peer == p })
+}
+
+func (p *peer) onLack(w pattern) {
+	p.d.pointToPoint.failPosted(&PeerError{p.number, ErrLeft}, func(o *op) bool {
+		return o.peer == p && o.Key == w.from(o.Key.Source)
+	})
 }

@@ -40,8 +40,8 @@ func (d *Device) NewContext(id uint64, members []int32) (*Context, error) {
 		}
 	}
 	defer d.enter().leave()
-	if d.contexts[id] != nil {
-		return nil, fmt.Errorf("%w: context %#x exists", ErrInvalid, id)
+	if d.contexts[id] != nil || d.retired[id] {
+		return nil, fmt.Errorf("%w: context %#x has been used", ErrInvalid, id)
 	}
 	d.contexts[id] = c
 	return c, nil
@@ -70,7 +70,8 @@ func (c *Context) has(p *peer) bool {
 	return c.members == nil || slices.Contains(c.members, int32(p.number))
 }
 
-// Close refuses new operations and drops the messages that nobody asked for. Operations that were started go on.
+// Close refuses new operations and drops the messages that nobody asked for, now and when more come. Operations that were
+// started go on.
 func (c *Context) Close() {
 	d := c.d
 	defer d.enter().leave()
@@ -79,11 +80,10 @@ func (c *Context) Close() {
 	}
 	c.closed = true
 	delete(d.contexts, c.id)
+	d.retired[c.id] = true
 	for m := range d.pointToPoint.unexpected.All {
 		if m.Key.Context == c.id {
-			if m.is(isRendezvous) {
-				m.from.decline(m.id)
-			}
+			m.from.spurn(&m.envelope)
 			d.discard(&d.pointToPoint, m)
 		}
 	}

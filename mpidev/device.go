@@ -45,6 +45,7 @@ type Device struct {
 	broken   []*peer // whose connections failed
 	starved  []*peer // that hold messages for us and have no credit
 	contexts map[uint64]*Context
+	retired  map[uint64]bool // the ids of closed contexts, to tell a late message from an early one
 
 	pointToPoint, collectives queues
 	running                   match.Receives[collective]
@@ -82,7 +83,9 @@ func Open(nic verbs.Device, config Config) (*Device, error) {
 	if config.Describe == nil {
 		config.Describe = func(s Stamp) string { return fmt.Sprintf("%+v", s) }
 	}
-	d := &Device{nic: nic, config: config, peers: make([]*peer, config.Size), contexts: map[uint64]*Context{}}
+	d := &Device{
+		nic: nic, config: config, peers: make([]*peer, config.Size), contexts: map[uint64]*Context{}, retired: map[uint64]bool{},
+	}
 	if err := d.start(); err != nil {
 		return nil, err
 	}

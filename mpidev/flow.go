@@ -109,7 +109,7 @@ func (p *peer) release() {
 	for p.held.Len() > 0 && p.issue(p.held.Oldest()) {
 		p.hurry()
 	}
-	if p.held.Len() > 0 && !p.saidStarved {
+	if (p.held.Len() > 0 || p.saidBye && p.sends > 0) && !p.saidStarved {
 		p.saidStarved = true
 		p.control(starved, p.creditsSeen)
 	}
@@ -144,7 +144,9 @@ func (p *peer) enqueue(w pattern) {
 func (p *peer) offer(w pattern) {
 	o := p.held.Find(w.from(match.Any))
 	if o == nil {
-		p.wants[w] = false
+		if p.wants[w] = false; p.saidBye {
+			p.control(lack, w.context, uint64(w.tag))
+		}
 		return
 	}
 	v := envelope{kind: isOffer, signature: o.typ.Signature, key: o.Key}

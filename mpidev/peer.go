@@ -19,7 +19,7 @@ type peer struct {
 
 	linked    bool // the queue pair is dialling or has been accepted
 	connected bool
-	deaf      bool  // it will post no more receives
+	deaf      bool  // it will start no more operations
 	err       error // why it has gone; a *PeerError
 
 	bundle

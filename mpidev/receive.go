@@ -23,9 +23,12 @@ func (d *Device) receive(q *queues, o *op) {
 		return
 	}
 	var err error
-	if o.peer != nil {
-		err = o.peer.err
-	} else if len(d.broken) > 0 {
+	switch {
+	case o.collective != nil:
+		err = o.peer.refusal()
+	case o.peer != nil:
+		err = o.peer.err // one that is only leaving may still hold the message
+	case len(d.broken) > 0:
 		err = d.brokenMember(o.context)
 	}
 	if err != nil {
@@ -60,8 +63,18 @@ func (p *peer) onEnvelope(v *envelope) {
 		q.posted.Remove(&o.Entry)
 		p.settle(v)
 		p.deliver(o, v)
+	case !v.is(isCollective) && d.retired[v.key.Context]:
+		p.spurn(v)
+		p.settle(v)
 	default:
 		d.keep(q, p, v)
+	}
+}
+
+// spurn spares the sender of a message that will never be received from waiting for that.
+func (p *peer) spurn(v *envelope) {
+	if v.is(isRendezvous) {
+		p.decline(v.id)
 	}
 }
 

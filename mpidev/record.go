@@ -15,7 +15,7 @@ type kind uint8
 // Control records hold the 64-bit words that are listed.
 const (
 	ping    kind = iota // nothing: the NIC's acknowledgement is the answer
-	bye                 // nothing: the sender will post no more receives
+	bye                 // nothing: the sender will start no more operations
 	cts                 // the send's id, the receive's id, key, bytes wanted
 	fin                 // the receive's id, whether the data came
 	credit              // messages, bytes
@@ -24,9 +24,10 @@ const (
 	want                // context, tag
 	verdict             // whether the offer was taken, whether its pattern is still wanted
 	abort               // context, call, cause, the peer that failed; then text
+	lack                // context, tag: after bye, the answer to a want that no message will ever satisfy
 )
 
-var words = [...]int{cts: 4, fin: 2, credit: 2, refund: 1, starved: 1, want: 2, verdict: 2, abort: 4}
+var words = [...]int{cts: 4, fin: 2, credit: 2, refund: 1, starved: 1, want: 2, verdict: 2, abort: 4, lack: 2}
 
 // Envelope records have this bit, and any of the others.
 const (
@@ -178,6 +179,8 @@ func (p *peer) receiveRecord(record []byte) bool {
 		p.onStarved(w[0])
 	case want:
 		p.onWant(pattern{w[0], int32(w[1])})
+	case lack:
+		p.onLack(pattern{w[0], int32(w[1])})
 	case verdict:
 		p.onVerdict(w[0] != 0, w[1] != 0)
 	case abort:

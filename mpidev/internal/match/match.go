@@ -6,7 +6,7 @@
 // Shapes that the program has never used cost nothing.
 package match
 
-// Any, as a pattern's source or tag, matches all.
+// Any is the source or tag of a pattern that matches all.
 const Any = -1
 
 // A Key is a message's envelope or a receive's pattern.
