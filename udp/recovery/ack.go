@@ -22,12 +22,30 @@ func (s *Sender) Ack(now time.Duration, next Seq, held []byte) {
 	s.takeUpTo(now, next, &t)
 	for i, b := range held {
 		for ; b != 0; b &= b - 1 {
-			if seq := next + Seq(8*i+bits.TrailingZeros8(b)); seq >= s.acked && seq < s.Next() && !s.at(seq).response {
+			switch seq := next + Seq(8*i+bits.TrailingZeros8(b)); {
+			case seq < s.acked || seq >= s.Next():
+			case s.at(seq).response:
+				s.requestHeld(now, seq)
+			default:
 				s.deliver(now, s.at(seq), &t)
 			}
 		}
 	}
 	s.settle(now, &t)
+}
+
+// requestHeld records that the request for the responses from seq on waits behind a gap. Its arrival reveals that gap,
+// and its responses cannot be late until the gap closes.
+func (s *Sender) requestHeld(now time.Duration, seq Seq) {
+	p := s.at(seq)
+	if p.held {
+		return
+	}
+	s.witness(p, now-p.sentAt)
+	p.held, s.news = true, true
+	for seq++; seq < s.Next() && s.at(seq).continues; seq++ {
+		s.at(seq).held = true
+	}
 }
 
 // Unfinished reports whether seq was sent, and has been neither taken nor answered.
@@ -50,6 +68,8 @@ func (s *Sender) takeUpTo(now time.Duration, next Seq, t *tally) {
 	for ; s.acked < next; s.acked++ {
 		if p := s.at(s.acked); !p.response {
 			s.deliver(now, p, t)
+		} else if p.held {
+			p.held, s.news = false, true
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (s *Sender) detectLoss(now time.Duration) {
 		if p.first >= s.newest {
 			break
 		}
-		if p.state != inFlight || p.serial >= s.newest {
+		if p.state != inFlight || p.held || p.serial >= s.newest {
 			continue
 		}
 		if due := p.sentAt + s.newestRTT + s.reordering; s.reordering > 0 && now < due {

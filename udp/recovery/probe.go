@@ -42,11 +42,13 @@ func (s *Sender) probe(now time.Duration) (Action, Seq) {
 	if s.silence += s.probeAt() - s.quietSince; s.silence >= s.config.Patience {
 		return GiveUp, 0
 	}
+	// The answer to the newest packet reveals every gap before it, but only if the receiver keeps what follows a gap. It
+	// may have no room to, so a probe that follows an unanswered one is the packet that it can always take.
+	newest := !s.config.GoBackN && !s.probing
 	s.quietSince, s.probing, s.backoff = now, true, min(s.backoff+1, maxBackoff)
 	s.probeSerial = s.serial + 1
-	// The answer to the newest packet reveals every gap before it, but only if the receiver keeps what follows a gap.
-	for seq := s.Next() - 1; seq > s.oldest && !s.config.GoBackN; seq-- {
-		if s.at(seq).state == inFlight {
+	for seq := s.Next() - 1; newest && seq > s.oldest; seq-- {
+		if p := s.at(seq); p.state == inFlight && !p.held {
 			return Probe, seq
 		}
 	}

@@ -58,6 +58,8 @@ type packet struct {
 	state         state
 	asked         bool // it asked for an acknowledgement
 	response      bool // it stands for a response, which no acknowledgement can replace
+	continues     bool // it answers the same request as the packet before it
+	held          bool // that request waits at the receiver, behind a gap
 	wasLost       bool
 }
 
@@ -107,8 +109,9 @@ func (s *Sender) Send(now time.Duration, urgent bool) (ask bool) {
 // Request records a request that the peer answers with so many packets, each with a number of its own. Only Answered
 // finishes them.
 func (s *Sender) Request(now time.Duration, responses int) {
-	for range responses {
-		s.record(now, true).response = true
+	for i := range responses {
+		p := s.record(now, true)
+		p.response, p.continues = true, i > 0
 	}
 }
 

@@ -1,0 +1,128 @@
+package recovery_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/udp"
+	"github.com/verbena-mpi/verbena/udp/host"
+	"github.com/verbena-mpi/verbena/udp/recovery"
+)
+
+const rtt = 20 * time.Microsecond
+
+// newSender returns a sender that sent the packets 0 to n-1 at time zero.
+func newSender(n int) *recovery.Sender {
+	s := recovery.NewSender(recovery.SenderConfig{Window: 100, Controller: recovery.NewController(), Patience: time.Second})
+	for range n {
+		s.Send(0, true)
+	}
+	return &s
+}
+
+// resend sends again all that the sender takes for lost, and returns it.
+func resend(s *recovery.Sender, now time.Duration) (lost []recovery.Seq) {
+	s.Update(now)
+	for seq, ok := s.NextLost(); ok; seq, ok = s.NextLost() {
+		s.Resend(now, seq, seq+1)
+		lost = append(lost, seq)
+	}
+	return lost
+}
+
+func TestPacketIsLostOnceALaterOneArrives(t *testing.T) {
+	s := newSender(8)
+	s.Ack(rtt, 1, []byte{0b10110})
+	assert.Equal(t, []recovery.Seq{1, 4}, resend(s, rtt))
+	s.Ack(rtt+1, 1, []byte{0b1110110})
+	assert.Empty(t, resend(s, rtt+1), "these were sent before the repairs")
+	s.Ack(2*rtt, 1, []byte{0b1111110})
+	assert.Equal(t, []recovery.Seq{1}, resend(s, 2*rtt))
+}
+
+func TestResponsesToAHeldRequestAreNotLateUntilTheGapCloses(t *testing.T) {
+	s := newSender(1)
+	s.Request(0, 2)
+	s.Send(0, true)
+	s.Ack(rtt, 0, []byte{0b1010})
+	assert.Equal(t, []recovery.Seq{0}, resend(s, rtt))
+	s.Answered(2*rtt, 1)
+	assert.Empty(t, resend(s, 2*rtt))
+	s.Ack(2*rtt, 4, nil)
+	assert.Equal(t, []recovery.Seq{2}, resend(s, 2*rtt))
+}
+
+func TestAcknowledgementOfUnsentPacketsIsIgnored(t *testing.T) {
+	s := newSender(2)
+	s.Ack(rtt, 3, nil)
+	s.Ack(rtt, 0, []byte{0b11111100, 0xff})
+	assert.EqualValues(t, 0, s.Oldest())
+	assert.Empty(t, resend(s, rtt))
+}
+
+// A receiver with no room for what follows a gap would ignore the newest packet for ever.
+func TestProbesFallBackToTheOldestPacketAndThenGiveUp(t *testing.T) {
+	s := newSender(5)
+	for want := recovery.Seq(4); ; want = 0 {
+		now := s.Deadline()
+		action, seq := s.Update(now)
+		if action == recovery.GiveUp {
+			assert.InDelta(t, 1.125, now.Seconds(), 0.125)
+			return
+		}
+		require.Equal(t, recovery.Probe, action)
+		require.Equal(t, want, seq)
+		s.Resend(now, seq, seq+1)
+	}
+}
+
+func TestSenderThatWasStoppedDoesNotBlameItsPeer(t *testing.T) {
+	action, _ := newSender(1).Update(time.Hour)
+	assert.Equal(t, recovery.Probe, action)
+}
+
+func TestOnlyALossBehindAQueueCutsTheWindow(t *testing.T) {
+	c := recovery.NewController()
+	c.OnDelivered(101 - c.Window())
+	c.OnLoss(recovery.Loss{Packets: 1, Fresh: true})
+	assert.Equal(t, 100, c.Window())
+	c.OnLoss(recovery.Loss{Packets: 1, Fresh: true, Queueing: 5 * time.Millisecond})
+	assert.Equal(t, 70, c.Window())
+	c.OnDelivered(70)
+	assert.Equal(t, 71, c.Window())
+	c.OnLoss(recovery.Loss{Packets: 1000})
+	assert.Positive(t, c.Window())
+}
+
+func TestReceiverHoldsPacketsUntilTheirTurn(t *testing.T) {
+	r := recovery.NewReceiver(recovery.NewBudget(udp.Limits{Datagram: 100}), 10)
+	assert.Equal(t, host.Never, r.Due())
+	r.Hold(rtt, 19, []byte("later"))
+	r.Hold(rtt, 11, []byte("next"))
+	r.Hold(rtt, 10+recovery.MaxWindow, []byte("beyond the window"))
+	assert.LessOrEqual(t, r.Due(), rtt)
+	assert.Equal(t, []byte{0b10, 0b10}, r.AppendBitmap(nil))
+	assert.Nil(t, r.Held())
+	r.Advance(rtt, 1)
+	assert.Equal(t, "next", string(r.Held()))
+	r.Advance(rtt, 8)
+	assert.Equal(t, "later", string(r.Held()))
+	r.Advance(rtt, 1)
+	assert.False(t, r.HasGap())
+}
+
+func TestReceiversShareABoundOnHeldPackets(t *testing.T) {
+	budget := recovery.NewBudget(udp.Limits{Datagram: 9000})
+	greedy, other := recovery.NewReceiver(budget, 0), recovery.NewReceiver(budget, 0)
+	for seq := recovery.Seq(1); seq < recovery.MaxWindow; seq++ {
+		greedy.Hold(0, seq, []byte{1})
+	}
+	other.Hold(0, 1, []byte{1})
+	assert.False(t, other.HasGap())
+	greedy.Discard()
+	other.Hold(0, 1, []byte{1})
+	assert.True(t, other.HasGap())
+}
