@@ -59,7 +59,7 @@ func (c *conn) Num() verbs.QPN { return verbs.QPN(c.num) }
 func (c *conn) Close() {
 	c.halt()
 	c.state = ended
-	c.responses, c.fatal = responses{}, 0
+	c.responses = responses{}
 	c.timer.Stop()
 	c.port.cm.forget(c)
 	c.port.conns.Remove(c.num)
