@@ -156,9 +156,11 @@ func (c *conn) onMessage(m *wire.Message) {
 			c.agree(m)
 			c.establish(bytes.Clone(m.PrivateData))
 		}
-		if c.state == established && m.LocalID == c.remoteID {
+		switch ours := m.LocalID == c.remoteID; {
+		case ours && c.state == established:
 			c.port.cm.send(c.peer, c.newMessage(wire.RTU))
-		} else {
+		case ours && c.state == disconnecting: // the DREQ answers it
+		default:
 			c.port.cm.reject(c.peer, m, wire.RejectStale, "the dialler has gone")
 		}
 	case wire.RTU:

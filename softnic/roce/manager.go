@@ -86,6 +86,8 @@ func (m *manager) receive(from netip.AddrPort, packet *wire.Packet) {
 		// It cannot prove a key that it may be disputing, but it must repeat the random numbers of what it rejects.
 		if c != nil && c.transaction == message.Transaction {
 			c.onREJ(&message)
+		} else {
+			m.port.counters.Strays++
 		}
 		return
 	}
@@ -106,6 +108,8 @@ func (m *manager) receive(from netip.AddrPort, packet *wire.Packet) {
 		m.reject(from, &message, wire.RejectStale, "the dialler has gone")
 	case message.Attribute == wire.DREQ:
 		m.send(from, answer(&message, wire.DREP))
+	default:
+		m.port.counters.Strays++
 	}
 }
 

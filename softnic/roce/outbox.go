@@ -57,8 +57,11 @@ func (o *outbox) fits(n int) bool {
 
 // addControl adds a short packet, even to a full outbox. If the link is so far behind that it cannot, the packet is lost.
 func (o *outbox) addControl(to netip.AddrPort, packet *wire.Packet) {
-	if o.used+packet.Len() > len(o.buf) && !o.flush() {
-		return
+	if full := o.overflow; o.used+packet.Len() > len(o.buf) {
+		if !o.flush() {
+			return
+		}
+		o.overflow = full // it is how a connection whose data did not fit gets another turn
 	}
 	o.add(to, packet)
 }
