@@ -39,13 +39,17 @@ func (e *engine) Poll() {
 	if e.closed {
 		return
 	}
-	fetched := false
+	idle := true
 	if e.driver.cond == nil {
-		fetched = e.transport.Fetch()
+		fetched := e.transport.Fetch()
 		e.step(fetched)
 		e.polled()
+		idle = !fetched && !e.busy()
+	} else {
+		// The caller may poll again without leaving, and the driver needs both the news and the lock.
+		e.handOver()
 	}
-	if !fetched && !e.busy() {
+	if idle {
 		e.outside(e.host.Relax)
 	}
 	e.dirty = true

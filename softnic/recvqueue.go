@@ -1,6 +1,7 @@
 package softnic
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/verbena-mpi/verbena/internal/fifo"
@@ -26,8 +27,10 @@ func depth(what string, configured int) (int, error) {
 }
 
 func (p *pd) CreateSRQ(config verbs.SRQConfig) (verbs.SRQ, error) {
+	defer p.e.enter().Leave()
+	_, pdErr := p.e.ownPD(p)
 	limit, err := depth("MaxRecv", config.MaxRecv)
-	if err != nil {
+	if err = errors.Join(pdErr, err); err != nil {
 		return nil, err
 	}
 	return &recvQueue{e: p.e, limit: limit, supply: config.Supply}, nil

@@ -19,7 +19,8 @@ type QP interface {
 	Connect(ctx context.Context, to netip.AddrPort, params ConnParams) ([]byte, error)
 	// Disconnect ends the connection at once, and returns when the peer knows or has stopped answering.
 	Disconnect(ctx context.Context) error
-	// PostSend queues requests, which take effect at the peer in order. An error is about the first that was not queued.
+	// PostSend queues requests, which take effect at the peer in order, except that a Read may see what a later request
+	// writes. An error is about the first that was not queued.
 	PostSend(wrs ...SendWR) error
 	// Close completes what is unfinished with [Flushed] and frees the queue pair. It tells no peer.
 	Close() error
