@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/verbena-mpi/verbena/mpidev/internal/match"
 )
@@ -24,20 +25,20 @@ func (s Stamp) agrees(t Stamp) bool {
 	return types && s.Kind == t.Kind && s.Op == t.Op && s.Root == t.Root && s.Bytes == t.Bytes
 }
 
-func (k *collective) disagreement(v *envelope) error {
-	if k.stamp.agrees(v.stamp) {
+func (c *Context) disagreement(own Stamp, v *envelope) error {
+	if own.agrees(v.stamp) {
 		return nil
 	}
-	describe := k.context.d.config.Describe
+	describe := c.d.config.Describe
 	return fmt.Errorf("%w: rank %d called %s, and rank %d called %s",
-		ErrMismatch, k.context.rank, describe(k.stamp), v.key.Source, describe(v.stamp))
+		ErrMismatch, c.rank, describe(own), v.key.Source, describe(v.stamp))
 }
 
 // objection is why the messages that came before the call doom it, or nil.
 func (k *collective) objection() (err error) {
 	k.context.d.collectives.unexpected.FindFunc(k.Key, func(m *message) bool {
 		if err = m.err; err == nil {
-			err = k.disagreement(&m.envelope)
+			err = k.context.disagreement(k.stamp, &m.envelope)
 		}
 		return err != nil
 	})
@@ -52,13 +53,13 @@ func (p *peer) admit(v *envelope, o *op) bool {
 	} else if k = p.d.running.Find(v.key); k == nil {
 		c := p.d.pastCall(v.key)
 		if c != nil {
-			p.turnAway(c, v.key.Tag)
+			p.turnAway(c, v)
 		}
 		return c == nil
 	}
-	err := k.disagreement(v)
+	err := k.context.disagreement(k.stamp, v)
 	if err != nil {
-		p.tellFailure(k.Key, err)
+		p.tellFailure(abort, k.Key, err)
 		k.run.Fail(err)
 	}
 	return err == nil
@@ -66,26 +67,67 @@ func (p *peer) admit(v *envelope, o *op) bool {
 
 // pastCall returns the context of a call that is not running, if that is because it has ended.
 func (d *Device) pastCall(key match.Key) *Context {
-	if c := d.contexts[key.Context]; c != nil && (c.next-key.Tag-1)&callMask < callMask/2 {
+	if c := d.contexts[key.Context]; c != nil && c.callsSince(key.Tag) < callMask/2 {
 		return c
 	}
 	return nil
 }
 
-// turnAway answers a message for a call that has ended here, as its sender may be waiting for more.
-func (p *peer) turnAway(c *Context, call int32) {
-	err := c.failure
-	if err == nil || c.lastFailed != call {
-		err = fmt.Errorf("%w: rank %d had ended the collective when a message for it came", ErrMismatch, c.rank)
+func (c *calls) callsSince(call int32) int32 { return (c.next - call - 1) & callMask }
+
+// turnAway answers an envelope for a call that has ended here, as its sender may be waiting for more.
+func (p *peer) turnAway(c *Context, v *envelope) {
+	answer := abort
+	if v.is(isInquiry) {
+		answer = over // what the sender waited for may have crossed the inquiry
 	}
-	p.tellFailure(callKey(c.id, call), err)
+	p.tellFailure(answer, callKey(c.id, v.key.Tag), c.whyEnded(v))
+}
+
+func (c *Context) whyEnded(v *envelope) error {
+	call := v.key.Tag
+	if c.failure != nil && c.lastFailed == call {
+		return c.failure
+	}
+	if c.callsSince(call) < recentCalls {
+		if err := c.disagreement(c.recent[call%recentCalls], v); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: rank %d called %s, and rank %d had ended its call without that exchange",
+		ErrMismatch, v.key.Source, c.d.config.Describe(v.stamp), c.rank)
+}
+
+// inquire shows the call's stamp to the ranks that it waits for. Ranks that disagree may run different algorithms, and
+// then no message need ever pass between them.
+func (k *collective) inquire() {
+	v := envelope{kind: isCollective | isInquiry, key: k.Key, stamp: k.stamp}
+	v.key.Source = int32(k.context.rank)
+	asked := map[*peer]bool{}
+	for _, o := range k.ops {
+		if p := o.peer; o.state == posted && p.connected && !asked[p] {
+			asked[p] = true
+			if record := p.reserve(v.headerLen()); record != nil {
+				v.encode(record)
+				p.hurry()
+			}
+		}
+	}
+}
+
+// onOver fails a call that still waits for a message from the peer, which has sent all that it will.
+func (p *peer) onOver(call match.Key, err error) {
+	k := p.d.running.Find(call)
+	if k != nil && slices.ContainsFunc(k.ops, func(o *op) bool { return o.peer == p && o.state == posted }) {
+		k.run.Fail(err)
+	}
 }
 
 // Abort implements [offload.Port].
 func (k *collective) Abort(err error) {
 	c := k.context
 	for _, rank := range k.list.Endpoints() {
-		c.peer(rank).tellFailure(k.Key, err)
+		c.peer(rank).tellFailure(abort, k.Key, err)
 	}
 	// Data that is on its way into or out of the buffers has to finish.
 	for i := len(k.ops) - 1; i >= 0; i-- {
@@ -110,7 +152,7 @@ const (
 
 const maxReason = 1024
 
-func (p *peer) tellFailure(call match.Key, err error) {
+func (p *peer) tellFailure(k kind, call match.Key, err error) {
 	why, culprit := otherCause, 0
 	if errors.Is(err, ErrClosed) {
 		err = &PeerError{p.d.config.Self, ErrLeft}
@@ -121,7 +163,7 @@ func (p *peer) tellFailure(call match.Key, err error) {
 		why = mismatchCause
 	}
 	text := err.Error()
-	p.controlText(abort, text[:min(len(text), maxReason)], call.Context, uint64(call.Tag), uint64(why), uint64(culprit))
+	p.controlText(k, text[:min(len(text), maxReason)], call.Context, uint64(call.Tag), uint64(why), uint64(culprit))
 }
 
 // A relayedError is another rank's.
@@ -145,10 +187,10 @@ func remoteError(why cause, culprit int, text string) error {
 	return &PeerError{culprit, &relayedError{text: text}}
 }
 
-func (p *peer) onAbort(context uint64, call int32, err error) {
+func (p *peer) onAbort(call match.Key, err error) {
 	d := p.d
 	// No receive has this source and step, so only the call's own pattern finds the news.
-	key := match.Key{Context: context, Source: math.MaxInt32, Tag: call, Step: math.MaxUint32}
+	key := match.Key{Context: call.Context, Source: math.MaxInt32, Tag: call.Tag, Step: math.MaxUint32}
 	if k := d.running.Find(key); k != nil {
 		k.run.Fail(err)
 	} else if d.pastCall(key) == nil {

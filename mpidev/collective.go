@@ -15,6 +15,8 @@ const (
 	// Past this much unmatched data, a peer's collectives go by rendezvous, which stops it from running further ahead.
 	collectiveCredit = 1 << 20
 	messageOverhead  = 256
+	// recentCalls is how many stamps a context keeps, to tell a rank that lags how it disagrees.
+	recentCalls = 8
 )
 
 var errConcurrent = fmt.Errorf("%w: another goroutine is in a blocking collective on this communicator", ErrInvalid)
@@ -31,6 +33,7 @@ type Call struct {
 type calls struct {
 	next     int32
 	blocking bool
+	recent   [recentCalls]Stamp // by call number
 
 	lastFailed int32
 	failure    error
@@ -84,6 +87,7 @@ func (c *Context) start(call *Call) Request {
 	}
 	k.Key = callKey(c.id, c.next)
 	k.context, k.list, k.stamp, k.request = c, call.List, call.Stamp, o
+	c.recent[c.next%recentCalls] = call.Stamp
 	c.next = (c.next + 1) & callMask
 	o.begin(running)
 	d.running.Add(&k.Entry, k)
@@ -158,7 +162,7 @@ func (k *collective) Finish(err error) {
 	unexpected := &d.collectives.unexpected
 	for m := unexpected.Find(k.Key); m != nil; m = unexpected.Find(k.Key) {
 		if m.err == nil {
-			m.from.turnAway(c, k.Key.Tag)
+			m.from.turnAway(c, &m.envelope)
 		}
 		d.discard(&d.collectives, m)
 	}

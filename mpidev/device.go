@@ -182,5 +182,8 @@ func (d *Device) probePeers() {
 		}
 		p.awaited, p.heard = false, false
 	}
+	for k := range d.running.All {
+		k.inquire()
+	}
 	d.keepalive.Reset(keepaliveInterval)
 }

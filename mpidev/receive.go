@@ -52,6 +52,9 @@ func (p *peer) onEnvelope(v *envelope) {
 	case v.is(isOffer):
 		p.onOffer(v)
 		return
+	case v.is(isInquiry):
+		p.admit(v, nil)
+		return
 	case v.is(isCollective):
 		q = &d.collectives
 	}

@@ -25,9 +25,10 @@ const (
 	verdict             // whether the offer was taken, whether its pattern is still wanted
 	abort               // context, call, cause, the peer that failed; then text
 	lack                // context, tag: after bye, the answer to a want that no message will ever satisfy
+	over                // as abort: the answer to an inquiry about a call that has ended
 )
 
-var words = [...]int{cts: 4, fin: 2, credit: 2, refund: 1, starved: 1, want: 2, verdict: 2, abort: 4, lack: 2}
+var words = [...]int{cts: 4, fin: 2, credit: 2, refund: 1, starved: 1, want: 2, verdict: 2, abort: 4, lack: 2, over: 4}
 
 // Envelope records have this bit, and any of the others.
 const (
@@ -37,6 +38,7 @@ const (
 	isOffer      kind = 0x04 // a rendezvous out of turn, in answer to a want
 	forAnyTag    kind = 0x08 // that want had no tag
 	isOldest     kind = 0x10 // nothing older is held in the offer's context
+	isInquiry    kind = 0x20 // no message, only the stamp of a collective that is waiting for one
 )
 
 const (
@@ -183,8 +185,14 @@ func (p *peer) receiveRecord(record []byte) bool {
 		p.onLack(pattern{w[0], int32(w[1])})
 	case verdict:
 		p.onVerdict(w[0] != 0, w[1] != 0)
-	case abort:
-		p.onAbort(w[0], int32(w[1]&callMask), remoteError(cause(w[2]), int(w[3]), string(record[prefixLen+8*words[k]:])))
+	case abort, over:
+		call := callKey(w[0], int32(w[1]&callMask))
+		err := remoteError(cause(w[2]), int(w[3]), string(record[prefixLen+8*words[k]:]))
+		if k == abort {
+			p.onAbort(call, err)
+		} else {
+			p.onOver(call, err)
+		}
 	}
 	return true
 }
