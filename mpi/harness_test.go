@@ -23,6 +23,9 @@ const (
 	maxEager = 64 * kib
 	// A message of the first size travels with its envelope, and one of the second by rendezvous.
 	eager, rendezvous = 96, 96 * kib
+
+	// promptly is far longer than any exchange on a network without faults, and shorter than any timeout.
+	promptly = 100 * time.Millisecond
 )
 
 // noise is what tests send. Parts at different offsets differ, and none may be changed.

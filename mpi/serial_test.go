@@ -36,10 +36,7 @@ func randomCollectives(t *testing.T, tr trial) {
 	}
 
 	simulateOn(t, tr.network, ranks, func(world *mpi.Comm, h *sim.Host) {
-		all := make([]int, ranks)
-		for rank := range all {
-			all[rank] = rank
-		}
+		all := wholeWorld(world).members
 		alike := slices.DeleteFunc(slices.Clone(all), func(rank int) bool { return colors[rank] != colors[world.Rank()] })
 		slices.SortStableFunc(alike, func(a, b int) int { return cmp.Compare(keys[a], keys[b]) })
 
@@ -84,6 +81,14 @@ func randomCollectives(t *testing.T, tr trial) {
 type group struct {
 	*mpi.Comm
 	members []int
+}
+
+func wholeWorld(world *mpi.Comm) group {
+	g := group{world, make([]int, world.Size())}
+	for rank := range g.members {
+		g.members[rank] = rank
+	}
+	return g
 }
 
 // A step is one collective call.

@@ -1,0 +1,62 @@
+//go:build linux && !verbena_portable
+
+package mpi_test
+
+import (
+	"errors"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/mpi"
+)
+
+// unexpected receives a message only after one that was sent later.
+func unexpected(n int) workload {
+	return func(world *mpi.Comm) func() error {
+		buf, other := make([]byte, n), 1-world.Rank()
+		return func() error {
+			early := mpi.Isend(world, payload(0, n), other, 0)
+			return errors.Join(mpi.Send(world, buf[:0], other, 1), recv(world, buf, other, 1), recv(world, buf, other, 0), wait(early))
+		}
+	}
+}
+
+func everyCollective(world *mpi.Comm) func() error {
+	type pair struct {
+		id int32
+		x  float64
+	}
+	dst, src, pairs := make([]int, 2), make([]int, 2), []pair{{1, 2}}
+	return func() error {
+		return errors.Join(
+			world.Barrier(), mpi.Bcast(world, pairs, 0), mpi.Reduce(world, dst, src, mpi.Max, 1),
+			mpi.Allgather(world, dst, src[:1]), mpi.Alltoall(world, dst, dst), wait(mpi.Iallreduce(world, dst, src, mpi.Sum)))
+	}
+}
+
+func TestSteadyTrafficAllocatesNothing(t *testing.T) {
+	const rounds = 400
+	for name, w := range map[string]workload{
+		"eager":                 pingPong(eager, false),
+		"rendezvous":            pingPong(rendezvous, false),
+		"wildcard":              pingPong(eager, true),
+		"unexpected":            unexpected(eager),
+		"unexpected rendezvous": unexpected(rendezvous),
+		"burst":                 stream(64),
+		"large Allreduce":       allreduce(256 * kib),
+		"small collectives":     everyCollective,
+	} {
+		t.Run(name, func(t *testing.T) {
+			var before, after runtime.MemStats
+			measure(t, w, rounds, func(play func()) {
+				runtime.ReadMemStats(&before)
+				play()
+				runtime.ReadMemStats(&after)
+			})
+			// The count is the process's, and a pool still grows when the timing is new to it.
+			require.Less(t, after.Mallocs-before.Mallocs, uint64(rounds/4))
+		})
+	}
+}

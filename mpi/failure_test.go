@@ -1,0 +1,193 @@
+package mpi_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/mpi"
+	"github.com/verbena-mpi/verbena/udp/sim"
+)
+
+func TestM8StoppedRankLosesNothing(t *testing.T) {
+	const messages, stop = 100, 20 * time.Second
+	message := func(i int) []byte { return payload(i, either(i%25 == 24, eager, rendezvous)) }
+	simulate(t, 4, func(world *mpi.Comm, h *sim.Host) {
+		// Rank 1 is connected when the stop begins, and the others dial during it.
+		switch world.Rank() {
+		case 0:
+			expect(t, world, nil, 1, 0)
+			h.Pause(stop)
+			for rank := 1; rank < world.Size(); rank++ {
+				for i := range messages {
+					expect(t, world, message(i), rank, 0)
+				}
+			}
+			require.Greater(t, h.Now(), stop)
+		case 1:
+			require.NoError(t, mpi.Send(world, []byte{}, 0, 0))
+			fallthrough
+		default:
+			for i := range messages {
+				h.Sleep(promptly)
+				require.NoError(t, mpi.Send(world, message(i), 0, 0))
+			}
+		}
+		requireUsable(t, world)
+	})
+}
+
+// needs are calls that cannot succeed without rank 0.
+var needs = map[string]func(*mpi.Comm) error{
+	"Recv":      func(c *mpi.Comm) error { return recv(c, []int{0}, 0, 0) },
+	"Send":      func(c *mpi.Comm) error { return mpi.Send(c, payload(0, rendezvous), 0, 0) },
+	"Barrier":   (*mpi.Comm).Barrier,
+	"Bcast":     func(c *mpi.Comm) error { return mpi.Bcast(c, []int{0}, 0) },
+	"Allreduce": func(c *mpi.Comm) error { return mpi.Allreduce(c, make([]int, 50_000), make([]int, 50_000), mpi.Sum) },
+}
+
+// connectAll connects every pair of ranks.
+func connectAll(t *testing.T, world *mpi.Comm) {
+	for rank := range world.Size() {
+		require.NoError(t, mpi.Send(world, []byte{}, rank, 9))
+	}
+	for rank := range world.Size() {
+		expect(t, world, nil, rank, 9)
+	}
+}
+
+// withoutRank0 is simulateOn for a job that loses rank 0. Close may report the messages that never reached it.
+func withoutRank0(t *testing.T, network *sim.Network, size int, p program, opts ...mpi.Option) {
+	simulateOn(t, network, size, func(world *mpi.Comm, h *sim.Host) {
+		p(world, h)
+		if err := world.Close(); err != nil {
+			requirePeerError(t, err, 0)
+		}
+	}, opts...)
+}
+
+func TestCallThatNeedsARankThatHasLeftFails(t *testing.T) {
+	for name, call := range needs {
+		for _, connected := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, "/connected=", connected), func(t *testing.T) {
+				withoutRank0(t, sim.New(sim.Config{}), 5, func(world *mpi.Comm, h *sim.Host) {
+					if connected {
+						connectAll(t, world)
+					}
+					if world.Rank() == 0 {
+						return
+					}
+					h.Sleep(time.Second)
+					err := call(world)
+					requirePeerError(t, err, 0)
+					require.Less(t, h.Now(), time.Minute)
+					if connected {
+						require.ErrorIs(t, err, mpi.ErrLeft)
+					}
+					h.Sleep(2*time.Minute - h.Now())
+				})
+			})
+		}
+	}
+}
+
+// Rank 0 stays inside Close for as long as rank 1 does not take its messages. Rank 1 must not wait for it in turn.
+func TestCallThatNeedsARankThatIsLeavingFails(t *testing.T) {
+	const messages = 3
+	for name, call := range needs {
+		for _, limit := range []int{1, messages} {
+			for _, late := range []time.Duration{0, 2 * time.Second} {
+				t.Run(fmt.Sprint(name, "/limit=", limit, "/late=", late), func(t *testing.T) {
+					simulate(t, 2, byRank(func(world *mpi.Comm, h *sim.Host) {
+						for i := range messages {
+							mpi.Isend(world, payload(i, rendezvous), 1, 1+i)
+						}
+						h.Sleep(time.Second)
+					}, func(world *mpi.Comm, h *sim.Host) {
+						h.Sleep(late)
+						// A send whose envelope has arrived is dropped like any message that nobody asked for.
+						if err := call(world); name != "Send" || late > 0 {
+							requirePeerError(t, err, 0)
+							require.ErrorIs(t, err, mpi.ErrLeft)
+						}
+						for i := messages - 1; i >= 0; i-- {
+							expect(t, world, payload(i, rendezvous), 0, 1+i)
+						}
+					}), mpi.WithUnexpectedLimit(limit, 0))
+				})
+			}
+		}
+	}
+}
+
+func TestRankThatLeavesDuringACollectiveLeavesNoneWaiting(t *testing.T) {
+	sweep(t, 40, func(t *testing.T, tr trial) {
+		size := 2 + tr.IntN(6)
+		s := step{kind: pick(tr.Rand, kinds...), count: pick(tr.Rand, 1, 40_000), root: tr.IntN(size), op: mpi.Sum}
+		withoutRank0(t, tr.network, size, func(world *mpi.Comm, h *sim.Host) {
+			connectAll(t, world)
+			dawdle(tr.Rand, h)
+			dst, src, want := s.buffers(wholeWorld(world), false)
+			request := s.start(world, dst, src)
+			if world.Rank() == 0 {
+				h.Sleep(upTo(tr.Rand, pick(tr.Rand, 50*time.Microsecond, 2*time.Millisecond)))
+				return
+			}
+			if err := wait(request); err != nil {
+				requirePeerError(t, err, 0)
+				want = slices.Clone(dst)
+			}
+			h.Sleep(2*time.Minute - h.Now())
+			require.True(t, slices.Equal(want, dst), "dst is wrong, or changed after the call")
+		})
+	})
+}
+
+// partitioned runs call on the other ranks, once rank 0 has been cut off from them.
+func partitioned(t *testing.T, size int, call func(*mpi.Comm) error, patience time.Duration, opts ...mpi.Option) {
+	network, hosts := sim.New(sim.Config{}), make([]*sim.Host, size)
+	withoutRank0(t, network, size, func(world *mpi.Comm, h *sim.Host) {
+		hosts[world.Rank()] = h
+		connectAll(t, world)
+		if h.Sleep(time.Second); world.Rank() != 0 {
+			network.Partition(h, hosts[0])
+			requirePeerError(t, call(world), 0)
+			require.Greater(t, h.Now(), patience)
+			require.Less(t, h.Now(), patience+10*time.Second)
+		}
+		h.Sleep(2*time.Minute - h.Now())
+	}, opts...)
+}
+
+func TestCallThatNeedsAPartitionedRankFails(t *testing.T) {
+	for name, call := range needs {
+		t.Run(name, func(t *testing.T) { partitioned(t, 5, call, 40*time.Second) })
+	}
+	t.Run("AnySource", func(t *testing.T) {
+		call := func(c *mpi.Comm) error { return recv(c, []int{0}, mpi.AnySource, 0) }
+		partitioned(t, 3, call, 3*time.Second, mpi.WithPatience(3*time.Second))
+	})
+}
+
+func TestCloseReportsAMessageThatWasLost(t *testing.T) {
+	network := sim.New(sim.Config{})
+	simulateOn(t, network, 2, func(world *mpi.Comm, h *sim.Host) {
+		connectAll(t, world)
+		if h.Sleep(time.Second); world.Rank() == 0 {
+			network.SetFaults(sim.Faults{Loss: 1})
+			require.NoError(t, mpi.Send(world, []int{1}, 1, 0))
+			requirePeerError(t, world.Close(), 1)
+		}
+		h.Sleep(time.Second)
+	})
+}
+
+func TestSilenceOfALiveRankIsNoFailure(t *testing.T) {
+	simulate(t, 2, byRank(func(world *mpi.Comm, h *sim.Host) {
+		h.Sleep(5 * time.Minute)
+		require.NoError(t, mpi.Send(world, payload(0, eager), 1, 0))
+	}, func(world *mpi.Comm, _ *sim.Host) { expect(t, world, payload(0, eager), 0, 0) }))
+}
