@@ -79,6 +79,18 @@ func TestProbesFallBackToTheOldestPacketAndThenGiveUp(t *testing.T) {
 	}
 }
 
+func TestSlowPeerCostsOnlyProbes(t *testing.T) {
+	s := newSender(5)
+	var now time.Duration
+	for range 3 {
+		now = s.Deadline()
+		_, seq := s.Update(now)
+		s.Resend(now, seq, seq+1)
+	}
+	s.Ack(now+rtt, 2, nil)
+	assert.Empty(t, resend(s, now+rtt), "the peer has woken, and is working through the first transmissions")
+}
+
 func TestSenderThatWasStoppedDoesNotBlameItsPeer(t *testing.T) {
 	action, _ := newSender(1).Update(time.Hour)
 	assert.Equal(t, recovery.Probe, action)
