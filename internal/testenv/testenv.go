@@ -1,4 +1,4 @@
-// Package testenv holds the two switches that widen the test suite.
+// Package testenv holds the two switches that widen the test suite, and builds the programs that tests run.
 package testenv
 
 import (

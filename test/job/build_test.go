@@ -1,18 +1,16 @@
 package job
 
 import (
-	"fmt"
-	"io/fs"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 const moduleRoot = "../.."
@@ -36,40 +34,11 @@ func built(t testing.TB, name string) string {
 }
 
 var build = sync.OnceValue(func() error {
-	if err := noteSources(); err != nil {
-		return err
-	}
-	cmd := exec.Command("go", "build", "-o", binDir, "./tools/verbena", "./examples/cg", "./test/job/internal/rank")
-	cmd.Dir, cmd.Env = moduleRoot, environment()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("go build: %w\n%s", err, out)
-	}
-	return nil
+	return testenv.Build(binDir, environment(), "./tools/verbena", "./examples/cg", "./test/job/internal/rank")
 })
-
-// noteSources reads the module's directories. The tests do not import the code that they run, so go test would otherwise
-// keep their cached result when it changes.
-func noteSources() error {
-	return fs.WalkDir(os.DirFS(moduleRoot), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && name != "." && entry.IsDir() && strings.HasPrefix(entry.Name(), ".") {
-			return fs.SkipDir
-		}
-		return err
-	})
-}
 
 // environment is that of every command. What is built gets the tests' own build tags, and no cgo.
 func environment() []string {
-	flags := os.Getenv("GOFLAGS") + " -buildvcs=false -tags=" + buildTags()
-	return append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+flags, "GOMAXPROCS=")
-}
-
-func buildTags() string {
-	info, _ := debug.ReadBuildInfo()
-	for _, setting := range info.Settings {
-		if setting.Key == "-tags" {
-			return setting.Value
-		}
-	}
-	return ""
+	flags := append(testenv.BuildFlags("-tags"), os.Getenv("GOFLAGS"), "-buildvcs=false")
+	return append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS="+strings.Join(flags, " "), "GOMAXPROCS=")
 }

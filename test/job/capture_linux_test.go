@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/test/layers"
 )
 
@@ -76,7 +77,7 @@ func TestRealFramesAreRoCE(t *testing.T) {
 			require.NoError(t, layers.VerifyICRC(slices.Concat(f.ip.Contents, f.ip.Payload)), "frame %d, IP ID %d", i+1, f.ip.Id)
 		}
 		segmented := slices.ContainsFunc(frames, func(f frame) bool { return f.ip.Id > 0 })
-		assert.Equal(t, !strings.Contains(buildTags(), "verbena_portable"), segmented, "the use of segmentation offload")
+		assert.Equal(t, !strings.Contains(strings.Join(testenv.BuildFlags("-tags"), ""), "verbena_portable"), segmented, "the use of segmentation offload")
 	})
 
 	t.Run("tshark reads the same headers", func(t *testing.T) {

@@ -7,16 +7,18 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
-// The programs that TestMain builds or writes. Their directory's name needs quoting in a shell.
+// The programs that the tests build or write. Their directory's name needs quoting in a shell.
 var verbena, rankProgram, mockShell string
 
 // hangLimit turns a hang into a failure.
@@ -38,20 +40,15 @@ func TestMain(m *testing.M) {
 	if err := os.WriteFile(mockShell, []byte(mockShellScript), 0o755); err != nil {
 		log.Panic(err)
 	}
-	// The programs get the test's own build tags and race detector.
-	args := []string{"build", "-buildvcs=false", "-o", dir}
-	info, _ := debug.ReadBuildInfo()
-	for _, s := range info.Settings {
-		if s.Key == "-tags" || s.Key == "-race" {
-			args = append(args, s.Key+"="+s.Value)
-		}
-	}
-	if out, err := exec.Command("go", append(args, ".", "./testdata/rank")...).CombinedOutput(); err != nil {
-		log.Panicf("%v\n%s", err, out)
-	}
 	os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
 	m.Run()
 }
+
+// The programs get the test's own build tags and race detector.
+var build = sync.OnceValue(func() error {
+	args := append(testenv.BuildFlags("-tags", "-race"), "./tools/verbena", "./tools/verbena/testdata/rank")
+	return testenv.Build(filepath.Dir(verbena), nil, args...)
+})
 
 // A job is a verbena run command.
 type job struct {
@@ -66,6 +63,7 @@ type outcome struct {
 }
 
 func newJob(t *testing.T, args ...string) *job {
+	require.NoError(t, build())
 	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 	t.Cleanup(cancel)
 	j := &job{Cmd: exec.CommandContext(ctx, verbena, append([]string{"run"}, args...)...), t: t}
