@@ -57,6 +57,9 @@ func (p *peer) admit(v *envelope, o *op) bool {
 		}
 		return c == nil
 	}
+	if k.stamp == v.stamp {
+		return true
+	}
 	err := k.context.disagreement(k.stamp, v)
 	if err != nil {
 		p.tellFailure(abort, k.Key, err)

@@ -55,7 +55,10 @@ func (p *peer) makeRoom(n int) bool {
 	if len(p.records)+n > fullBundle {
 		p.postBundle()
 	}
-	switch p.dial(); {
+	if !p.connected {
+		p.dial()
+	}
+	switch {
 	case p.err != nil:
 		return false
 	case p.records == nil:

@@ -91,7 +91,10 @@ func (c *Context) start(call *Call) Request {
 	c.next = (c.next + 1) & callMask
 	o.begin(running)
 	d.running.Add(&k.Entry, k)
-	if err := k.objection(); err != nil {
+	if d.collectives.unexpected.Len() > 0 {
+		err = k.objection()
+	}
+	if err != nil {
 		k.run.Fail(err)
 	} else {
 		k.run.Start()
@@ -113,13 +116,16 @@ func (k *collective) Start(t *offload.Transfer) {
 		c.d.receive(&c.d.collectives, k.newOp(t, p, key))
 		return
 	}
-	p.dial()
+	if !p.connected {
+		p.dial()
+	}
 	if err := p.refusal(); err != nil {
 		t.Done(err)
 		return
 	}
 	key.Source = int32(c.rank)
-	v := envelope{kind: isCollective, signature: Bytes, key: key, stamp: k.stamp}
+	var v envelope
+	v.kind, v.signature, v.key, v.stamp = isCollective, Bytes, key, k.stamp
 	p.hurry()
 	if cost := len(t.Buf) + messageOverhead; len(t.Buf) <= maxEager && cost <= p.collectiveCredit {
 		p.collectiveCredit -= cost
@@ -160,7 +166,11 @@ func (k *collective) Finish(err error) {
 		c.lastFailed, c.failure = k.Key.Tag, err
 	}
 	unexpected := &d.collectives.unexpected
-	for m := unexpected.Find(k.Key); m != nil; m = unexpected.Find(k.Key) {
+	for unexpected.Len() > 0 {
+		m := unexpected.Find(k.Key)
+		if m == nil {
+			break
+		}
 		if m.err == nil {
 			m.from.turnAway(c, &m.envelope)
 		}

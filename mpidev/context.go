@@ -92,14 +92,22 @@ func (c *Context) Close() {
 // Send returns when buf may be used again.
 func (c *Context) Send(buf offload.Buffer, typ Type, dest, tag int) error {
 	defer c.d.enter().leave()
-	_, err := c.send(buf, typ, dest, tag).await()
+	o, err := c.send(buf, typ, dest, tag)
+	if o != nil {
+		c.d.endBurst()
+		_, err = o.request().await()
+	}
 	return err
 }
 
 // Isend starts a Send.
 func (c *Context) Isend(buf offload.Buffer, typ Type, dest, tag int) Request {
 	defer c.d.enter().leave()
-	return c.send(buf, typ, dest, tag)
+	o, err := c.send(buf, typ, dest, tag)
+	if o == nil {
+		return c.d.ended(err)
+	}
+	return o.request()
 }
 
 // Recv returns when a message from source with the tag is in buf.
@@ -118,23 +126,25 @@ func (c *Context) Irecv(buf offload.Buffer, typ Type, source, tag int) Request {
 	return c.recv(buf, typ, source, tag)
 }
 
-func (c *Context) send(buf offload.Buffer, typ Type, dest, tag int) Request {
-	o := c.d.newOp()
-	err := c.check("destination", dest, tag)
-	if err != nil || dest == ProcNull {
-		o.finish(err)
-		return o.request()
+// send returns nil if the send has ended already.
+func (c *Context) send(buf offload.Buffer, typ Type, dest, tag int) (*op, error) {
+	if err := c.check("destination", dest, tag); err != nil || dest == ProcNull {
+		return nil, err
 	}
 	p := c.peer(dest)
-	if err := p.refusal(); err != nil {
-		o.finish(err)
-		return o.request()
+	if p.err != nil || p.deaf {
+		return nil, p.refusal()
 	}
-	o.Key = match.Key{Context: c.id, Source: int32(c.rank), Tag: int32(tag)}
-	o.isSend, o.peer, o.buf, o.typ = true, p, buf, typ
+	var v envelope
+	v.signature, v.key, v.data = typ.Signature, match.Key{Context: c.id, Source: int32(c.rank), Tag: int32(tag)}, buf
+	if p.sendAtOnce(&v) {
+		return nil, nil
+	}
+	o := c.d.newOp()
+	o.Key, o.isSend, o.peer, o.buf, o.typ = v.key, true, p, buf, typ
 	p.sends++
 	p.send(o)
-	return o.request()
+	return o, nil
 }
 
 func (c *Context) recv(buf offload.Buffer, typ Type, source, tag int) Request {

@@ -56,14 +56,29 @@ type flow struct {
 	collectiveOwed int
 }
 
-// send starts a point-to-point send.
-func (p *peer) send(o *op) {
-	n := len(o.buf)
-	if n > p.eagerLimit {
-		n = rendezvousLen
+// sendAtOnce sends a message eagerly, unless it is large or has to wait.
+func (p *peer) sendAtOnce(v *envelope) bool {
+	if p.held.Len() > 0 || !p.putEager(v) {
+		return false
 	}
+	p.pace(envelopeLen + len(v.data))
+	return true
+}
+
+func (p *peer) putEager(v *envelope) bool {
+	if len(v.data) > min(p.eagerLimit, p.credit.Bytes) || p.credit.Messages == 0 {
+		return false
+	}
+	p.credit.Messages--
+	p.credit.Bytes -= len(v.data)
+	p.put(v)
+	return true
+}
+
+// send starts any other point-to-point send.
+func (p *peer) send(o *op) {
 	if p.held.Len() == 0 && p.issue(o) {
-		p.pace(envelopeLen + n)
+		p.pace(envelopeLen + rendezvousLen)
 		return
 	}
 	o.begin(held)
@@ -80,24 +95,22 @@ func (p *peer) send(o *op) {
 
 // issue sends o's envelope, if there is credit for it.
 func (p *peer) issue(o *op) bool {
-	eager := len(o.buf) <= p.eagerLimit
-	if p.credit.Messages == 0 || eager && len(o.buf) > p.credit.Bytes {
+	v := envelope{signature: o.typ.Signature, key: o.Key, data: o.buf}
+	eager := p.putEager(&v)
+	if !eager && (len(o.buf) <= p.eagerLimit || p.credit.Messages == 0) {
 		return false
 	}
 	if o.state == held {
 		p.held.Remove(&o.Entry)
 	}
-	p.credit.Messages--
-	v := envelope{signature: o.typ.Signature, key: o.Key}
-	if !eager {
-		o.begin(announced)
-		p.announce(o, &v)
+	if eager {
+		o.finish(nil)
 		return true
 	}
-	p.credit.Bytes -= len(o.buf)
-	v.data = o.buf
-	p.put(&v)
-	o.finish(nil)
+	p.credit.Messages--
+	v.data = nil
+	o.begin(announced)
+	p.announce(o, &v)
 	return true
 }
 

@@ -37,6 +37,10 @@ func (d *Device) peer(number int) *peer {
 	if p := d.peers[number]; p != nil {
 		return p
 	}
+	return d.newPeer(number)
+}
+
+func (d *Device) newPeer(number int) *peer {
 	p := &peer{d: d, number: number, flow: flow{collectiveCredit: collectiveCredit}}
 	d.peers[number], d.known = p, append(d.known, p)
 	if number == d.config.Self {

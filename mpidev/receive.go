@@ -17,10 +17,12 @@ type message struct {
 
 // receive starts a receive: it takes the oldest message that it matches, or waits for one.
 func (d *Device) receive(q *queues, o *op) {
-	if m := q.unexpected.Find(o.Key); m != nil {
-		m.from.deliver(o, &m.envelope)
-		d.discard(q, m)
-		return
+	if q.unexpected.Len() > 0 {
+		if m := q.unexpected.Find(o.Key); m != nil {
+			m.from.deliver(o, &m.envelope)
+			d.discard(q, m)
+			return
+		}
 	}
 	var err error
 	switch {

@@ -84,19 +84,19 @@ func putPrefix(record []byte, k kind) {
 // encode fills a record of headerLen plus the data's length.
 func (v *envelope) encode(record []byte) {
 	be := binary.BigEndian
+	h, rest := record[:envelopeLen], record[envelopeLen:]
 	putPrefix(record, v.kind|isEnvelope)
-	be.PutUint32(record[4:], uint32(v.signature))
-	be.PutUint64(record[8:], v.key.Context)
-	be.PutUint32(record[16:], uint32(v.key.Source))
-	be.PutUint32(record[20:], uint32(v.key.Tag))
-	rest := record[envelopeLen:]
+	be.PutUint32(h[4:], uint32(v.signature))
+	be.PutUint64(h[8:], v.key.Context)
+	be.PutUint32(h[16:], uint32(v.key.Source))
+	be.PutUint32(h[20:], uint32(v.key.Tag))
 	if v.is(isCollective) {
-		be.PutUint32(rest, v.key.Step)
-		be.PutUint32(rest[4:], uint32(v.stamp.Kind)<<24|uint32(v.stamp.Op)<<16)
-		be.PutUint32(rest[8:], uint32(v.stamp.Root))
-		be.PutUint32(rest[12:], uint32(v.stamp.Signature))
-		be.PutUint64(rest[16:], uint64(v.stamp.Bytes))
-		rest = rest[stampLen:]
+		h, rest = rest[:stampLen], rest[stampLen:]
+		be.PutUint32(h, v.key.Step)
+		be.PutUint32(h[4:], uint32(v.stamp.Kind)<<24|uint32(v.stamp.Op)<<16)
+		be.PutUint32(h[8:], uint32(v.stamp.Root))
+		be.PutUint32(h[12:], uint32(v.stamp.Signature))
+		be.PutUint64(h[16:], uint64(v.stamp.Bytes))
 	}
 	if v.is(isRendezvous) {
 		be.PutUint64(rest, uint64(v.size))
@@ -106,22 +106,21 @@ func (v *envelope) encode(record []byte) {
 	}
 }
 
-// decode reports whether the record is well formed. The data is not copied.
+// decode fills a zero envelope, and reports whether the record is well formed. The data is not copied.
 func (v *envelope) decode(record []byte) bool {
 	be := binary.BigEndian
 	if v.kind = kind(record[0]); len(record) < v.headerLen() {
 		return false
 	}
-	v.signature = Signature(be.Uint32(record[4:]))
-	v.key = match.Key{Context: be.Uint64(record[8:]), Source: int32(be.Uint32(record[16:])), Tag: int32(be.Uint32(record[20:]))}
-	rest := record[envelopeLen:]
+	h, rest := record[:envelopeLen], record[envelopeLen:]
+	v.signature, v.key.Context = Signature(be.Uint32(h[4:])), be.Uint64(h[8:])
+	v.key.Source, v.key.Tag = int32(be.Uint32(h[16:])), int32(be.Uint32(h[20:]))
 	if v.is(isCollective) {
-		v.key.Step = be.Uint32(rest)
-		v.stamp = Stamp{
-			Kind: rest[4], Op: rest[5], Root: int32(be.Uint32(rest[8:])),
-			Signature: Signature(be.Uint32(rest[12:])), Bytes: int(be.Uint64(rest[16:])),
-		}
-		rest = rest[stampLen:]
+		h, rest = rest[:stampLen], rest[stampLen:]
+		v.key.Step = be.Uint32(h)
+		s := &v.stamp
+		s.Kind, s.Op, s.Root = h[4], h[5], int32(be.Uint32(h[8:]))
+		s.Signature, s.Bytes = Signature(be.Uint32(h[12:])), int(be.Uint64(h[16:]))
 	}
 	if v.is(isRendezvous) {
 		v.size, v.id = int(be.Uint64(rest)), be.Uint64(rest[8:])

@@ -35,8 +35,12 @@ func (o *op) request() Request { return Request{o, o.generation} }
 // Failed returns a request that has already ended with the error.
 func (d *Device) Failed(err error) Request {
 	defer d.enter().leave()
+	return d.ended(err)
+}
+
+func (d *Device) ended(err error) Request {
 	o := d.newOp()
-	o.finish(err)
+	o.state, o.err = finished, err
 	return o.request()
 }
 
@@ -56,7 +60,6 @@ func (r Request) release() (Status, error) {
 // await is Wait inside the engine.
 func (r Request) await() (Status, error) {
 	for !r.over() {
-		r.op.d.endBurst()
 		if err := r.op.d.e.Wait(&r.op.ended); err != nil && !r.over() {
 			return Status{}, fmt.Errorf("%w: %w", ErrClosed, err)
 		}

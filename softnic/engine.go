@@ -89,7 +89,7 @@ func (e *engine) handOver() {
 		e.flush()
 		// A caller that only sends would leave the acknowledgements that open its window to the background.
 		if e.backlog == transport.Blocked && e.driver.cond == nil && e.transport.Fetch() {
-			e.transport.Deliver()
+			e.transport.Deliver(e.Now())
 			e.flush()
 		}
 	}
@@ -106,7 +106,7 @@ func (e *engine) handOver() {
 
 // step does a bounded amount of work, after a Fetch.
 func (e *engine) step(fetched bool) {
-	if fetched && e.transport.Deliver() {
+	if fetched && e.transport.Deliver(e.Now()) {
 		e.posted = true
 	}
 	if now := e.Now(); e.deadline() <= now {

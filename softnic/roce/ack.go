@@ -54,13 +54,13 @@ func (c *conn) sendAck() {
 	c.complaint = 0
 	c.receiver.Acked()
 	c.port.counters.AcksSent++
-	c.port.out.addControl(c.peer, &packet)
+	c.port.out.addControl(&c.peer, &packet)
 }
 
 // sendAETH sends a bare acknowledgement.
 func (c *conn) sendAETH(psn uint32, syndrome wire.Syndrome) {
 	c.port.counters.AcksSent++
-	c.port.out.addControl(c.peer, &wire.Packet{
+	c.port.out.addControl(&c.peer, &wire.Packet{
 		Opcode: wire.Acknowledge, DestQP: c.peerQP, PSN: psn, AETH: wire.AETH{Syndrome: syndrome, MSN: c.msn},
 	})
 }

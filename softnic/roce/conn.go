@@ -31,11 +31,13 @@ type conn struct {
 	num   uint32
 	state state
 
-	peer    netip.AddrPort
-	peerQP  uint32
-	timer   *timer.Timer
-	queued  bool // in the port's ready queue
-	blocked bool // counted in the port's
+	peer     netip.AddrPort
+	peerQP   uint32
+	timer    *timer.Timer
+	deadline time.Duration // the sender's, or earlier
+	unread   unreadAck
+	queued   bool // in the port's ready queue
+	blocked  bool // counted in the port's
 
 	path
 	requester
@@ -73,7 +75,7 @@ func (c *conn) wake() {
 	}
 }
 
-func (c *conn) receive(packet *wire.Packet, datagram []byte) {
+func (c *conn) receive(now time.Duration, packet *wire.Packet, datagram []byte) {
 	if c.state == accepting {
 		// The RTU was lost, but only a peer that got our REP knows this queue pair's number.
 		c.establish(c.peerData)
@@ -84,7 +86,7 @@ func (c *conn) receive(packet *wire.Packet, datagram []byte) {
 		}
 		return
 	}
-	now := c.port.core.Now()
+	c.port.settle()
 	switch {
 	case packet.Opcode == wire.Acknowledge:
 		c.onAck(now, packet)
@@ -92,12 +94,12 @@ func (c *conn) receive(packet *wire.Packet, datagram []byte) {
 		c.onReadResponse(now, packet)
 	default:
 		if packet.HasTrailer {
-			c.onTrailer(now, packet.Trailer, nil)
+			c.onPiggyback(now, packet.Trailer)
 		}
 		c.onRequest(now, packet, datagram)
 	}
 	// In an exchange of single messages, an arrival leaves nothing to send.
-	if due := c.receiver.Due(); due > now && c.sendQueue.Len() == 0 && c.responses.Len() == 0 {
+	if due := c.receiver.Due(); due > now && !c.wantsToSend() {
 		c.timer.Advance(due)
 	} else {
 		c.wake()
@@ -131,20 +133,25 @@ func (c *conn) converse(now time.Duration) {
 	if c.responses.Len() > 0 && !c.sendResponses() {
 		return
 	}
-	switch action, seq := c.sender.Update(now); action {
-	case recovery.GiveUp:
-		c.giveUp()
-	case recovery.Probe:
-		c.probeDue, c.probeSeq = true, seq
-	}
-	if c.state != established {
-		return
+	if now >= c.deadline || c.sender.Troubled() {
+		c.port.settle()
+		switch action, seq := c.sender.Update(now); action {
+		case recovery.GiveUp:
+			c.giveUp()
+			return
+		case recovery.Probe:
+			c.probeDue, c.probeSeq = true, seq
+		}
 	}
 	c.sendRequests(now)
 	if c.receiver.Due() <= now {
 		c.sendAck()
 	}
-	c.timer.Advance(min(c.sender.Deadline(), c.receiver.Due()))
+	c.putOff()
+}
+
+func (c *conn) wantsToSend() bool {
+	return c.cursor < c.sendQueue.Len() || c.sender.Troubled() || c.responses.Len() > 0
 }
 
 func (c *conn) setBlocked(blocked bool) {
@@ -178,6 +185,7 @@ func (c *conn) end(event verbs.Event) {
 
 // halt gives back every buffer that the connection holds.
 func (c *conn) halt() {
+	c.port.settle()
 	c.flushSends()
 	c.abandonMessage(verbs.Flushed)
 	c.receiver.Discard()

@@ -87,8 +87,7 @@ func withAttribute(a wire.Attribute) func(wire.Packet) bool {
 
 // encode returns the datagram of a packet, with the ICRC for its addresses and IP ID 0.
 func encode(packet wire.Packet, from, to netip.AddrPort) []byte {
-	var flow wire.Flow
-	flow.Reset(from, to)
+	flow := wire.Flow{From: from, To: to}
 	datagram := make([]byte, packet.Len())
 	packet.Encode(datagram, &flow, 0)
 	return datagram

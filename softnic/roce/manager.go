@@ -53,7 +53,7 @@ func (m *manager) send(to netip.AddrPort, message *wire.Message) {
 		copy(proofOf(&m.mad), m.prove(&m.mad, m.port.addr, to))
 	}
 	m.psn++
-	m.port.out.addControl(to, &wire.Packet{
+	m.port.out.addControl(&to, &wire.Packet{
 		Opcode: wire.UDSendOnly, DestQP: wire.CMQP, PSN: m.psn,
 		DETH: wire.DETH{QKey: wire.CMQKey, SrcQP: wire.CMQP}, Payload: m.mad[:],
 	})
@@ -78,7 +78,7 @@ func (m *manager) receive(from netip.AddrPort, packet *wire.Packet) {
 		return
 	}
 	// The low bits of a communication ID are its queue pair's number.
-	c := m.port.find(message.RemoteID&(1<<24-1), from)
+	c := m.port.find(message.RemoteID&(1<<24-1), &from)
 	if c != nil && c.localID != message.RemoteID {
 		c = nil
 	}

@@ -56,7 +56,7 @@ func (o *outbox) fits(n int) bool {
 }
 
 // addControl adds a short packet, even to a full outbox. If the link is so far behind that it cannot, the packet is lost.
-func (o *outbox) addControl(to netip.AddrPort, packet *wire.Packet) {
+func (o *outbox) addControl(to *netip.AddrPort, packet *wire.Packet) {
 	if full := o.overflow; o.used+packet.Len() > len(o.buf) {
 		if !o.flush() {
 			return
@@ -67,18 +67,20 @@ func (o *outbox) addControl(to netip.AddrPort, packet *wire.Packet) {
 }
 
 // add appends a packet that fits.
-func (o *outbox) add(to netip.AddrPort, packet *wire.Packet) {
+func (o *outbox) add(to *netip.AddrPort, packet *wire.Packet) {
 	n := packet.Len()
 	datagram := o.buf[o.used : o.used+n]
 	o.used += n
 	if run := o.extensible(to, n); run != nil {
 		run.Data = run.Data[:len(run.Data)+n]
 	} else {
-		o.runs = append(o.runs, udp.Run{})
+		o.runs = slices.Grow(o.runs, 1)[:len(o.runs)+1]
 		run = &o.runs[len(o.runs)-1]
-		run.Addr, run.Data, run.Segment = to, datagram, n
+		run.Addr, run.Data, run.Segment = *to, datagram, n
 		o.packets = 0
-		o.flow.Reset(o.port.addr, to)
+		if *to != o.flow.To {
+			o.flow = wire.Flow{From: o.port.addr, To: *to}
+		}
 	}
 	packet.Encode(datagram, &o.flow, o.packets)
 	o.packets++
@@ -87,12 +89,12 @@ func (o *outbox) add(to netip.AddrPort, packet *wire.Packet) {
 }
 
 // extensible returns the last run if a packet of n bytes can join it.
-func (o *outbox) extensible(to netip.AddrPort, n int) *udp.Run {
+func (o *outbox) extensible(to *netip.AddrPort, n int) *udp.Run {
 	if len(o.runs) == 0 || o.packets >= o.segments {
 		return nil
 	}
 	run := &o.runs[len(o.runs)-1]
-	if n > run.Segment || len(run.Data) != o.packets*run.Segment || len(run.Data)+n > udp.MaxRun || run.Addr != to {
+	if n > run.Segment || len(run.Data) != o.packets*run.Segment || len(run.Data)+n > udp.MaxRun || run.Addr != *to {
 		return nil
 	}
 	return run

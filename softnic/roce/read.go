@@ -50,7 +50,7 @@ func (c *conn) requestAgain(now time.Duration, w *wqe, seq recovery.Seq) {
 
 func (c *conn) sendReadRequest(w *wqe, piece span) {
 	offset := int(piece.first-w.first) * c.payload
-	c.port.out.add(c.peer, &wire.Packet{
+	c.port.out.add(&c.peer, &wire.Packet{
 		Opcode: wire.ReadRequest, DestQP: c.peerQP, PSN: uint32(piece.first), AckReq: true,
 		RETH: wire.RETH{
 			Addr: w.RemoteAddr + uint64(offset), Key: uint32(w.RKey), Len: uint32(min(piece.len()*c.payload, len(w.Buf)-offset)),
@@ -116,7 +116,7 @@ func (c *conn) sendResponses() bool {
 				return false
 			}
 			i := int(job.next - job.first)
-			c.port.out.add(c.peer, &wire.Packet{
+			c.port.out.add(&c.peer, &wire.Packet{
 				Opcode: wire.ReadResponses.At(i, job.len()), DestQP: c.peerQP, PSN: uint32(job.next),
 				AETH: wire.AETH{Syndrome: wire.ACK, MSN: c.msn}, Payload: c.piece(verbs.Read, src, i),
 			})

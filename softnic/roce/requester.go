@@ -18,6 +18,7 @@ type requester struct {
 	maxSend   int
 	cursor    int // the first request with packets that were never sent
 	reads     fifo.Queue[span]
+	awaited   recovery.Seq // the end of the last request whose completion someone waits for
 
 	probeDue bool
 	probeSeq recovery.Seq
@@ -68,10 +69,13 @@ func (c *conn) sendNew(now time.Duration, w *wqe) bool {
 	if w.len() == 0 {
 		w.span = span{seq, seq + recovery.Seq(c.packets(w.Opcode, len(w.Buf)))}
 	}
+	awaited := w.Flags&(verbs.Unsignalled|verbs.Unhurried) == 0
+	if awaited {
+		c.awaited = w.end
+	}
 	if w.Opcode == verbs.Read {
 		return c.requestPieces(now, w)
 	}
-	awaited := w.Flags&(verbs.Unsignalled|verbs.Unhurried) == 0
 	for room := c.sender.Room(); seq < w.end; seq, room = seq+1, room-1 {
 		if room == 0 || !c.port.out.fits(c.datagram) {
 			return false
@@ -110,7 +114,7 @@ func (c *conn) sendData(w *wqe, seq recovery.Seq, ackReq bool) {
 	if seq == w.end-1 && c.has(PiggybackedAcks) {
 		c.piggyback(&packet)
 	}
-	c.port.out.add(c.peer, &packet)
+	c.port.out.add(&c.peer, &packet)
 }
 
 // retire completes the requests whose packets are all finished.

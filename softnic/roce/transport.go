@@ -9,6 +9,7 @@ package roce
 import (
 	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/softnic/internal/slots"
@@ -39,9 +40,10 @@ type port struct {
 	fetched []udp.Run // belongs to the goroutine that drives the device
 	inbound wire.Flow
 
-	out     outbox
-	ready   fifo.Queue[*conn]
-	blocked int // connections with requests that they cannot send yet
+	out       outbox
+	ready     fifo.Queue[*conn]
+	unsettled *conn // whose bookkeeping has been put off
+	blocked   int   // connections with requests that they cannot send yet
 }
 
 func (p *port) Start(core transport.Core) error {
@@ -74,14 +76,16 @@ func (p *port) Fetch() bool {
 	return len(p.fetched) > 0
 }
 
-func (p *port) Deliver() bool {
+func (p *port) Deliver(now time.Duration) bool {
 	for i := range p.fetched {
 		run := &p.fetched[i]
-		p.inbound.Reset(run.Addr, p.addr)
+		if run.Addr != p.inbound.From {
+			p.inbound = wire.Flow{From: run.Addr, To: p.addr}
+		}
 		p.counters.BytesReceived += uint64(len(run.Data))
 		for rest := run.Data; len(rest) > 0; {
 			n := min(run.Segment, len(rest))
-			p.receive(run.Addr, rest[:n])
+			p.receive(now, &run.Addr, rest[:n])
 			rest = rest[n:]
 		}
 	}
@@ -89,7 +93,7 @@ func (p *port) Deliver() bool {
 	return p.ready.Len() > 0 || !p.out.empty()
 }
 
-func (p *port) receive(from netip.AddrPort, datagram []byte) {
+func (p *port) receive(now time.Duration, from *netip.AddrPort, datagram []byte) {
 	p.counters.PacketsReceived++
 	var packet wire.Packet
 	switch {
@@ -98,10 +102,10 @@ func (p *port) receive(from netip.AddrPort, datagram []byte) {
 	case !packet.Decode(datagram):
 		p.counters.Malformed++
 	case packet.Opcode == wire.UDSendOnly:
-		p.cm.receive(from, &packet)
+		p.cm.receive(*from, &packet)
 	default:
 		if c := p.find(packet.DestQP, from); c != nil {
-			c.receive(&packet, datagram)
+			c.receive(now, &packet, datagram)
 		} else {
 			p.counters.Strays++
 		}
@@ -110,8 +114,8 @@ func (p *port) receive(from netip.AddrPort, datagram []byte) {
 }
 
 // find returns the connection with the number, if the sender is its peer.
-func (p *port) find(qpn uint32, from netip.AddrPort) *conn {
-	if c := p.conns.Find(qpn); c != nil && (*c).peer == from {
+func (p *port) find(qpn uint32, from *netip.AddrPort) *conn {
+	if c := p.conns.Find(qpn); c != nil && (*c).peer == *from {
 		return *c
 	}
 	return nil
@@ -133,6 +137,7 @@ func (p *port) Transmit() transport.Backlog {
 			break
 		}
 	}
+	p.settle()
 	switch {
 	case p.ready.Len() > 0 && !p.out.stalled:
 		return transport.More

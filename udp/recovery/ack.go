@@ -100,7 +100,7 @@ func (s *Sender) settle(now time.Duration, t *tally) {
 	if t.packets == 0 {
 		return
 	}
-	s.news = s.board.Len() > 0
+	s.news = s.board.Len() > 0 && s.board.At(0).first < s.newest
 	s.progressed(now)
 	if t.asked != 0 {
 		s.sample(&s.asked, t.asked)

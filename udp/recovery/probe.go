@@ -27,7 +27,7 @@ func (p *prober) sent(now time.Duration, asked bool) {
 }
 
 func (p *prober) progressed(now time.Duration) {
-	p.quietSince, p.probing, p.backoff = now, false, min(p.backoff, keptBackoff)
+	p.quietSince, p.probing, p.backoff = max(p.quietSince, now), false, min(p.backoff, keptBackoff)
 }
 
 func (s *Sender) probeAt() time.Duration {

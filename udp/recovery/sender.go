@@ -175,6 +175,9 @@ func (s *Sender) count(of state, n int) {
 	}
 }
 
+// Troubled reports whether Update or NextLost has something to do before the Deadline.
+func (s *Sender) Troubled() bool { return s.news || s.lost > 0 }
+
 // Deadline is when Update is next due.
 func (s *Sender) Deadline() time.Duration {
 	switch {

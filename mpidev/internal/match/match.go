@@ -84,30 +84,45 @@ func (q *entries[T]) dismiss(e *Entry[T]) {
 }
 
 // Receives holds patterns, and finds them by envelope. Its zero value is empty.
+//
+// A message that matches the oldest receive needs no search. So one that is posted to an empty queue, as a blocking
+// receive mostly is, stays out of the lists.
 type Receives[T any] struct {
 	entries[T]
-	posted  uint64
-	byShape [shapes]int
+	unlisted *Entry[T]
+	posted   uint64
+	byShape  [shapes]int
 }
 
 // Add queues e, which is part of owner.
 func (q *Receives[T]) Add(e *Entry[T], owner *T) {
-	q.posted++
-	e.order = q.posted
-	q.byShape[e.Key.shape()]++
-	q.lists.add(e.Key, e, 0)
+	if q.n == 0 {
+		q.unlisted = e
+	} else {
+		q.posted++
+		e.order = q.posted
+		q.byShape[e.Key.shape()]++
+		q.lists.add(e.Key, e, 0)
+	}
 	q.admit(e, owner)
 }
 
 // Remove takes out an entry that is queued.
 func (q *Receives[T]) Remove(e *Entry[T]) {
-	q.byShape[e.Key.shape()]--
-	q.lists.remove(e.Key, e, 0)
+	if e == q.unlisted {
+		q.unlisted = nil
+	} else {
+		q.byShape[e.Key.shape()]--
+		q.lists.remove(e.Key, e, 0)
+	}
 	q.dismiss(e)
 }
 
 // Find returns the oldest receive that matches the envelope, or nil.
 func (q *Receives[T]) Find(envelope Key) *T {
+	if e := q.oldest; e == nil || e.Key == envelope || e.Key == envelope.as(e.Key.shape()) {
+		return e.value()
+	}
 	var best *Entry[T]
 	for s, n := range &q.byShape {
 		if n == 0 {
@@ -121,7 +136,9 @@ func (q *Receives[T]) Find(envelope Key) *T {
 }
 
 // Has reports whether a receive has exactly this pattern.
-func (q *Receives[T]) Has(pattern Key) bool { return q.lists.head(pattern) != nil }
+func (q *Receives[T]) Has(pattern Key) bool {
+	return q.unlisted != nil && q.unlisted.Key == pattern || q.lists.head(pattern) != nil
+}
 
 // Messages holds envelopes, and finds them by pattern. Its zero value is empty.
 type Messages[T any] struct {

@@ -22,7 +22,7 @@ type Transport interface {
 	// call it from outside the engine.
 	Fetch() bool
 	// Deliver acts on what Fetch found, and reports whether that calls for a Transmit.
-	Deliver() bool
+	Deliver(now time.Duration) bool
 	// Transmit sends a bounded amount.
 	Transmit() Backlog
 	// CanListen refuses if accepting connections would be unsafe.

@@ -35,16 +35,9 @@ var fullMask = maskEffect(0xff)
 
 // A Flow computes the ICRCs of packets from one address to another. It remembers the last length, which mostly repeats.
 type Flow struct {
-	from, to netip.AddrPort
+	From, To netip.AddrPort // to change them, make a new Flow
 	length   int
 	state    uint32
-}
-
-// Reset points the flow at a pair of addresses.
-func (f *Flow) Reset(from, to netip.AddrPort) {
-	if from != f.from || to != f.to {
-		*f = Flow{from: from, to: to}
-	}
 }
 
 // seed is the register at the start of the BTH of a datagram with IP ID 0, and with BTH byte 4 zero.
@@ -63,10 +56,10 @@ func (f *Flow) compute(length int) {
 		34: 0xff, 0xff,
 	}
 	be.PutUint16(h[10:], uint16(20+8+length))
-	*(*[4]byte)(h[20:]) = f.from.Addr().As4()
-	*(*[4]byte)(h[24:]) = f.to.Addr().As4()
-	be.PutUint16(h[28:], f.from.Port())
-	be.PutUint16(h[30:], f.to.Port())
+	*(*[4]byte)(h[20:]) = f.From.Addr().As4()
+	*(*[4]byte)(h[24:]) = f.To.Addr().As4()
+	be.PutUint16(h[28:], f.From.Port())
+	be.PutUint16(h[30:], f.To.Port())
 	be.PutUint16(h[32:], uint16(8+length))
 	f.length, f.state = length, crc.Update(^uint32(0), h[:])^fullMask
 }
