@@ -57,6 +57,7 @@ func (c *Comm) prepare(k *call, ready *mpidev.Call) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w: %v: %w", ErrInvalid, k.kind, err)
 	}
+	shape.Count = bytes
 	if k.kind == coll.Reduce || k.kind == coll.Allreduce {
 		if k.element.scalar == 0 {
 			return fmt.Errorf("%w: %v: elements of type %v cannot be reduced", ErrInvalid, k.kind, k.element.name)
@@ -65,8 +66,8 @@ func (c *Comm) prepare(k *call, ready *mpidev.Call) (err error) {
 			return fmt.Errorf("%w: %v: %w", ErrInvalid, k.kind, err)
 		}
 		shape.ElemSize = k.element.scalar.Size()
+		shape.Count /= shape.ElemSize
 	}
-	shape.Count = bytes / shape.ElemSize
 	if ready.Args.Dst = k.dst; !shape.InPlace {
 		ready.Args.Src = k.src
 	}

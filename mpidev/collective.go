@@ -53,37 +53,39 @@ type collective struct {
 // Collective runs a call. Calls on a context match in the order in which they are made.
 func (c *Context) Collective(call *Call) error {
 	defer c.d.enter().leave()
-	r := c.start(call)
-	if c.d.endBurst(); !r.over() {
+	o := c.start(call)
+	if c.d.endBurst(); o.state != finished {
 		c.blocking = true
-		defer func() { c.blocking = false }()
+		err := c.d.e.Wait(&o.ended)
+		if c.blocking = false; err != nil {
+			return closed(err)
+		}
 	}
-	_, err := r.await()
+	_, err := o.release()
 	return err
 }
 
 // StartCollective starts a call, which the NIC then finishes.
 func (c *Context) StartCollective(call *Call) Request {
 	defer c.d.enter().leave()
-	return c.start(call)
+	return c.start(call).request()
 }
 
-func (c *Context) start(call *Call) Request {
+func (c *Context) start(call *Call) *op {
 	d := c.d
 	o := d.newOp()
-	r := o.request()
 	err := c.check("", 0, 0)
 	if err == nil && c.blocking {
 		err = errConcurrent
 	}
 	if err != nil {
 		o.finish(err)
-		return r
+		return o
 	}
 	k := d.runs.get()
 	if k.run, err = d.executor.NewRun(call.List, call.Args, k); err != nil {
 		o.finish(fmt.Errorf("%w: %w", ErrInvalid, err))
-		return r
+		return o
 	}
 	k.Key = callKey(c.id, c.next)
 	k.context, k.list, k.stamp, k.request = c, call.List, call.Stamp, o
@@ -99,7 +101,7 @@ func (c *Context) start(call *Call) Request {
 	} else {
 		k.run.Start()
 	}
-	return r
+	return o
 }
 
 // callKey is the pattern of all of a call's messages.

@@ -113,8 +113,13 @@ func (c *Context) Isend(buf offload.Buffer, typ Type, dest, tag int) Request {
 // Recv returns when a message from source with the tag is in buf.
 func (c *Context) Recv(buf offload.Buffer, typ Type, source, tag int) (Status, error) {
 	defer c.d.enter().leave()
-	c.d.endBurst()
-	return c.recv(buf, typ, source, tag).await()
+	o := c.recv(buf, typ, source, tag)
+	if c.d.endBurst(); o.state != finished {
+		if err := c.d.e.Wait(&o.ended); err != nil {
+			return Status{}, closed(err)
+		}
+	}
+	return o.release()
 }
 
 // Irecv starts a Recv.
@@ -123,7 +128,7 @@ func (c *Context) Irecv(buf offload.Buffer, typ Type, source, tag int) Request {
 	if len(buf) > maxEager {
 		c.d.e.Handoff() // its sender will be waiting for an answer
 	}
-	return c.recv(buf, typ, source, tag)
+	return c.recv(buf, typ, source, tag).request()
 }
 
 // send returns nil if the send has ended already.
@@ -147,7 +152,7 @@ func (c *Context) send(buf offload.Buffer, typ Type, dest, tag int) (*op, error)
 	return o, nil
 }
 
-func (c *Context) recv(buf offload.Buffer, typ Type, source, tag int) Request {
+func (c *Context) recv(buf offload.Buffer, typ Type, source, tag int) *op {
 	o := c.d.newOp()
 	switch err := c.check("source", orZero(source), orZero(tag)); {
 	case err != nil:
@@ -163,7 +168,7 @@ func (c *Context) recv(buf offload.Buffer, typ Type, source, tag int) Request {
 		}
 		c.d.receive(&c.d.pointToPoint, o)
 	}
-	return o.request()
+	return o
 }
 
 // orZero turns a wildcard into a value that is always valid.

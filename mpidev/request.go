@@ -52,16 +52,23 @@ func (r Request) release() (Status, error) {
 	if r.op.generation != r.generation {
 		return Status{}, errReleased
 	}
-	status, err := r.op.status, r.op.err
-	r.op.free()
+	return r.op.release()
+}
+
+func (o *op) release() (Status, error) {
+	status, err := o.status, o.err
+	o.free()
 	return status, err
 }
+
+// closed is the error of a wait that the NIC's closing ended.
+func closed(err error) error { return fmt.Errorf("%w: %w", ErrClosed, err) }
 
 // await is Wait inside the engine.
 func (r Request) await() (Status, error) {
 	for !r.over() {
 		if err := r.op.d.e.Wait(&r.op.ended); err != nil && !r.over() {
-			return Status{}, fmt.Errorf("%w: %w", ErrClosed, err)
+			return Status{}, closed(err)
 		}
 	}
 	return r.release()

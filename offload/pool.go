@@ -42,12 +42,13 @@ func (p *pool) get(l *List) *Run {
 		transfers: make([]Transfer, l.transfers),
 	}
 	r.slots[Scratch] = alignedBuffer(scratchFor(l))
+	r.bytes = r.footprint()
 	return r
 }
 
 // put keeps r, at the expense of the runs that have been idle longest.
 func (p *pool) put(r *Run) {
-	bytes := r.footprint()
+	bytes := r.bytes
 	if bytes > poolBytes {
 		p.oversize = weak.Make(r)
 		return
@@ -60,8 +61,12 @@ func (p *pool) put(r *Run) {
 }
 
 func (p *pool) remove(i int) {
-	p.bytes -= p.idle[i].footprint()
-	p.idle = slices.Delete(p.idle, i, i+1)
+	p.bytes -= p.idle[i].bytes
+	if last := len(p.idle) - 1; i == last {
+		p.idle[last], p.idle = nil, p.idle[:last]
+	} else {
+		p.idle = slices.Delete(p.idle, i, i+1)
+	}
 }
 
 // fits reports whether r has room for l. Far too much scratch does not fit: the list that needs it would have to

@@ -37,6 +37,7 @@ type Run struct {
 	needs     []int32 // for each task, how many more inputs it waits for
 	ready     readySet
 	transfers []Transfer
+	bytes     int // of all that, and the scratch
 
 	unfinished int // tasks that are not done
 	inFlight   int // transfers that the port holds

@@ -17,22 +17,70 @@ type driver struct {
 	alarm  alarm
 }
 
+// Wait holds the polling loop itself. A system call leaves the processor unable to predict returns, so each frame between
+// the caller and the poll costs a miss.
 func (e *engine) Wait(c *verbs.Cond) error {
-	e.dirty = true
-	for epoch := c.Epoch(); c.Epoch() == epoch; {
-		switch {
-		case e.closed:
-			return verbs.ErrClosed
-		case e.driver.cond != nil:
-			if e.handOver(); c.Epoch() == epoch {
-				e.park(c)
+	d, epoch := &e.driver, c.Epoch()
+	if d.cond != nil {
+		e.parkWhileDriven(c)
+	}
+	if e.dirty = true; c.Epoch() != epoch {
+		return nil
+	}
+	if e.closed {
+		return verbs.ErrClosed
+	}
+
+	d.cond, d.epoch = c, epoch
+	e.displaceBackground()
+	if e.busy() {
+		e.flush()
+	}
+	for idleSince := e.Now(); c.Epoch() == epoch && !e.closed; {
+		busy := e.busy()
+		d.until = e.deadline()
+		until := min(d.until, e.postponeBackground())
+
+		var now time.Duration
+		var fetched, tired bool
+		for e.stepOut(); !tired; tired = !e.host.Spin(now - idleSince) {
+			// The clock is read before the poll, so that no read stands between a packet and its handler.
+			now = e.host.Now()
+			if fetched = e.transport.Fetch(); fetched || busy || now >= until || d.kicked.Load() {
+				break
 			}
-		default:
-			e.drive(c, epoch)
+		}
+		if e.enter(); tired && !d.kicked.Load() {
+			now, fetched = e.sleep()
+		}
+		if d.kicked.Load() {
+			d.kicked.Store(false)
+		}
+		// Another goroutine may have read the clock since, and time must not run backwards.
+		e.now, e.timed = max(e.now, now), true
+		if fetched || busy {
+			idleSince = e.now
+		}
+		if !e.closed {
+			e.step(fetched)
 		}
 	}
-	e.dirty = true
+	d.cond, e.dirty, e.background.takeover = nil, true, e.now+watchdog
+	if e.closed {
+		e.closer.Unpark()
+		if c.Epoch() == epoch {
+			return verbs.ErrClosed
+		}
+	}
 	return nil
+}
+
+func (e *engine) parkWhileDriven(c *verbs.Cond) {
+	for epoch := c.Epoch(); c.Epoch() == epoch && e.driver.cond != nil && !e.closed; {
+		if e.handOver(); c.Epoch() == epoch {
+			e.park(c)
+		}
+	}
 }
 
 func (e *engine) Poll() {
@@ -53,60 +101,6 @@ func (e *engine) Poll() {
 		e.outside(e.host.Relax)
 	}
 	e.dirty = true
-}
-
-func (e *engine) drive(c *verbs.Cond, epoch uint32) {
-	d := &e.driver
-	d.cond, d.epoch = c, epoch
-	defer e.stopDriving()
-	e.displaceBackground()
-	if e.busy() {
-		e.flush()
-	}
-	for idleSince := e.Now(); c.Epoch() == epoch && !e.closed; {
-		busy := e.busy()
-		d.until = e.deadline()
-		until := min(d.until, e.postponeBackground())
-		if busy {
-			until = 0
-		}
-		now, fetched, tired := e.spin(idleSince, until)
-		if tired && !d.kicked.Load() {
-			now, fetched = e.sleep()
-		}
-		if d.kicked.Load() {
-			d.kicked.Store(false)
-		}
-		// Another goroutine may have read the clock since, and time must not run backwards.
-		e.now, e.timed = max(e.now, now), true
-		if fetched || busy {
-			idleSince = e.now
-		}
-		if !e.closed {
-			e.step(fetched)
-		}
-	}
-}
-
-func (e *engine) stopDriving() {
-	e.driver.cond = nil
-	e.background.takeover = e.Now() + watchdog
-	if e.closed {
-		e.closer.Unpark()
-	}
-}
-
-// spin polls at least once, and on until it fetches something, the time comes, it is kicked, or it had better sleep.
-func (e *engine) spin(idleSince, until time.Duration) (now time.Duration, fetched, tired bool) {
-	defer e.enter()
-	for e.stepOut(); !tired; tired = !e.host.Spin(now - idleSince) {
-		// The clock is read before the poll, so that no read stands between a packet and its handler.
-		now = e.host.Now()
-		if fetched = e.transport.Fetch(); fetched || now >= until || e.driver.kicked.Load() {
-			break
-		}
-	}
-	return now, fetched, tired
 }
 
 func (e *engine) sleep() (now time.Duration, fetched bool) {

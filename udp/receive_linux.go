@@ -24,6 +24,7 @@ const (
 
 // A receiver reads runs that the kernel has merged, one at a time or in batches as the traffic suggests.
 type receiver struct {
+	fd        int
 	gro       groSwitch
 	streak    int // reads of small runs since the socket was last all but empty
 	slots     []byte
@@ -39,6 +40,7 @@ func (r *receiver) init(fd int) (err error) {
 		return fmt.Errorf("map the receive buffers: %w", err)
 	}
 	_ = unix.Madvise(r.slots, unix.MADV_NOHUGEPAGE) // fails only where there are no huge pages
+	r.fd = fd
 	r.gro.init(fd)
 
 	for i := range r.envelopes {
@@ -51,10 +53,12 @@ func (r *receiver) init(fd int) (err error) {
 	return nil
 }
 
-// receive reads by the cheapest system call that will do. It makes the call itself, because the kernel leaves the
-// processor unable to predict returns, so each frame between a caller and a system call costs a miss.
-func (r *receiver) receive(fd int) []Run {
-	first, count := &r.headers[0], 1
+// Receive returns some of the runs that have arrived, or none. They are valid until the next Receive or Close. Empty
+// and truncated datagrams are dropped.
+func (r *receiver) Receive() []Run {
+	// This makes the cheapest system call that will do, and makes it itself: each frame above one costs a mispredicted
+	// return.
+	fd, first, count := r.fd, &r.headers[0], 1
 	var result uintptr
 	var errno unix.Errno
 	switch {
@@ -105,4 +109,7 @@ func (r *receiver) take(i int, run *Run) bool {
 	return size > 0 && header.Flags&(unix.MSG_TRUNC|unix.MSG_CTRUNC) == 0
 }
 
-func (r *receiver) close() error { return unix.Munmap(r.slots) }
+func (r *receiver) close() error {
+	r.fd = -1
+	return unix.Munmap(r.slots)
+}

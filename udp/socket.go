@@ -25,7 +25,7 @@ type Socket struct {
 	addr   netip.AddrPort
 	limits Limits
 	out    sender
-	in     receiver
+	receiver
 }
 
 var _ Link = (*Socket)(nil)
@@ -80,7 +80,7 @@ func (s *Socket) setUp(ip netip.Addr, port uint16) (err error) {
 	}
 	s.addr = addrPort(bound)
 	s.limits.Segments = s.out.init(s.fd)
-	return s.in.init(s.fd)
+	return s.init(s.fd)
 }
 
 // growBuffer gets as much of wantedBuffer as it may. Linux cuts a request down to its limit, but macOS refuses it.
@@ -169,10 +169,6 @@ func (s *Socket) refusal(run Run, err error) error {
 	return fmt.Errorf("udp: send to %v: %w", run.Addr, err)
 }
 
-// Receive returns some of the runs that have arrived, or none. They are valid until the next Receive or Close. Empty
-// and truncated datagrams are dropped.
-func (s *Socket) Receive() []Run { return s.in.receive(s.fd) }
-
 // Close releases the socket and its buffers.
 func (s *Socket) Close() error {
 	fd := s.fd
@@ -180,5 +176,5 @@ func (s *Socket) Close() error {
 		return os.ErrClosed
 	}
 	s.fd = -1
-	return errors.Join(unix.Close(fd), s.in.close())
+	return errors.Join(unix.Close(fd), s.close())
 }

@@ -42,18 +42,21 @@ func (s *sender) send(fd int, runs []Run) (int, error) {
 
 // A receiver makes one system call for each datagram.
 type receiver struct {
+	fd     int
 	buffer []byte
 	run    [1]Run
 }
 
-func (r *receiver) init(int) error {
+func (r *receiver) init(fd int) error {
+	r.fd = fd
 	r.buffer = make([]byte, maxDatagram+1) // the spare byte reveals truncation
 	return nil
 }
 
-// receive returns one datagram at most: to look for a second would delay the first.
-func (r *receiver) receive(fd int) []Run {
-	size, from, err := unix.Recvfrom(fd, r.buffer, 0)
+// Receive returns one datagram at most, since to look for a second would delay the first. It is valid until the next
+// Receive. Empty and truncated datagrams are dropped.
+func (r *receiver) Receive() []Run {
+	size, from, err := unix.Recvfrom(r.fd, r.buffer, 0)
 	if err != nil || size == 0 || size > maxDatagram {
 		return nil
 	}
@@ -61,4 +64,7 @@ func (r *receiver) receive(fd int) []Run {
 	return r.run[:]
 }
 
-func (*receiver) close() error { return nil }
+func (r *receiver) close() error {
+	r.fd = -1
+	return nil
+}

@@ -16,11 +16,12 @@ func (q *Queue[T]) At(i int) *T { return &q.ring[(q.head+i)&(len(q.ring)-1)] }
 // Add appends a zero value and points to it. Filling a large value in place spares the processor a copy that would have
 // to wait for the stores just before it.
 func (q *Queue[T]) Add() *T {
-	if q.n == len(q.ring) {
+	n := q.n
+	if n == len(q.ring) {
 		q.grow()
 	}
-	q.n++
-	return q.At(q.n - 1)
+	q.n = n + 1
+	return &q.ring[(q.head+n)&(len(q.ring)-1)]
 }
 
 // Push appends v.

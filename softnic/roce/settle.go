@@ -49,5 +49,5 @@ func (c *conn) settle() {
 		}
 	}
 	c.deadline = c.sender.Deadline()
-	c.timer.Advance(min(c.deadline, c.receiver.Due()))
+	c.timer.Set(min(c.deadline, c.receiver.Due()))
 }

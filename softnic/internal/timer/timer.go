@@ -53,7 +53,7 @@ func (t *Timer) Set(at time.Duration) {
 		heap.Push(&t.queue.timers, t)
 	case at == host.Never:
 		heap.Remove(&t.queue.timers, t.index)
-	default:
+	case len(t.queue.timers) > 1:
 		heap.Fix(&t.queue.timers, t.index)
 	}
 	if q := t.queue; len(q.timers) > 0 {
@@ -61,8 +61,7 @@ func (t *Timer) Set(at time.Duration) {
 	}
 }
 
-// Advance moves the deadline only if at is earlier. A deadline that recedes with every packet then costs nothing until
-// the timer runs, and its job finds that it is early.
+// Advance moves the deadline only if at is earlier.
 func (t *Timer) Advance(at time.Duration) {
 	if at < t.at {
 		t.Set(at)

@@ -27,10 +27,15 @@ const (
 type trait uint16
 
 const (
-	hasRETH trait = 1 << iota
-	hasAETH
-	hasDETH
-	first
+	// No opcode here has two extended headers, and each one's bit is its length.
+	hasAETH    trait = AETHLen
+	hasDETH    trait = DETHLen
+	hasRETH    trait = RETHLen
+	extensions       = hasAETH | hasDETH | hasRETH
+)
+
+const (
+	first trait = 1 << (8 + iota)
 	last
 	send
 	write
@@ -75,17 +80,7 @@ func (o Opcode) IsWrite() bool { return o.is(write) }
 // IsReadResponse reports whether the packet answers an RDMA READ.
 func (o Opcode) IsReadResponse() bool { return o.is(response) }
 
-func (o Opcode) headerLen() int {
-	switch {
-	case o.is(hasRETH):
-		return BTHLen + RETHLen
-	case o.is(hasAETH):
-		return BTHLen + AETHLen
-	case o.is(hasDETH):
-		return BTHLen + DETHLen
-	}
-	return BTHLen
-}
+func (o Opcode) headerLen() int { return BTHLen + int(traits[o]&extensions) }
 
 // A Family is the opcodes of one operation's packets.
 type Family struct {

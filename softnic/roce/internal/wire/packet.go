@@ -104,9 +104,12 @@ func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 	if p.HasTrailer {
 		psn |= trailerBit << 24
 	}
-	be.PutUint64(dst, uint64(p.Opcode)<<56|uint64(pad)<<52|defaultPKey<<32|uint64(p.DestQP&mask24))
-	be.PutUint32(dst[8:], psn)
+	bth := dst[:BTHLen]
+	be.PutUint64(bth, uint64(p.Opcode)<<56|uint64(pad)<<52|defaultPKey<<32|uint64(p.DestQP&mask24))
+	be.PutUint32(bth[8:], psn)
+	header, end := p.Opcode.headerLen(), len(dst)-ICRCLen
 	switch h := dst[BTHLen:]; {
+	case header == BTHLen:
 	case p.Opcode.is(hasRETH):
 		be.PutUint64(h, p.RETH.Addr)
 		be.PutUint32(h[8:], p.RETH.Key)
@@ -118,9 +121,10 @@ func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 		be.PutUint32(h[4:], p.DETH.SrcQP&mask24)
 	}
 
-	header, end := p.Opcode.headerLen(), len(dst)-ICRCLen
 	tail := dst[header+len(p.Payload) : end]
-	clear(tail[:pad])
+	if pad != 0 {
+		clear(tail[:pad])
+	}
 	if p.HasTrailer {
 		be.PutUint32(tail[pad:], uint32(p.Trailer.Window)<<24|p.Trailer.Next&mask24)
 	}
@@ -161,6 +165,7 @@ func (p *Packet) Decode(datagram []byte) bool {
 		return false
 	}
 	switch h := datagram[BTHLen:]; {
+	case header == BTHLen:
 	case p.Opcode.is(hasRETH):
 		p.RETH = RETH{Addr: be.Uint64(h), Key: be.Uint32(h[8:]), Len: be.Uint32(h[12:])}
 	case p.Opcode.is(hasAETH):
