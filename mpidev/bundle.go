@@ -26,16 +26,14 @@ type packer struct {
 	flushTimer verbs.Timer
 	timed      bool
 
-	waits    uint64 // how often the program has waited or tested
-	lastSend time.Duration
+	waits uint64 // how often the program has waited or tested
 }
 
 // A bundle is the records for one peer that have not been posted.
 type bundle struct {
 	records     []byte
 	carriesData bool
-	index       int // in the packer's list
-	lingering   bool
+	index       int    // in the packer's list
 	burst       uint64 // the packer's waits at the program's last send, plus one
 }
 
@@ -85,7 +83,7 @@ func (p *peer) takeBundle() (records []byte, carriesData bool) {
 		d.flushTimer.Stop()
 	}
 	records, carriesData = p.records, p.carriesData
-	p.records, p.carriesData, p.lingering = nil, false, false
+	p.records, p.carriesData = nil, false
 	return records, carriesData
 }
 
@@ -105,21 +103,35 @@ func (p *peer) hurry() {
 	}
 }
 
-// pace decides when the open bundle leaves, after the program has added a record of n bytes to it.
-func (p *peer) pace(n int) {
-	roomy := len(p.records)+n <= fullBundle
-	if p.records == nil || p.lingering && roomy {
+// follows reports whether a send by the program continues a burst, and notes the send.
+func (p *peer) follows() bool {
+	same := p.burst == p.d.waits+1
+	p.burst = p.d.waits + 1
+	return same && p.d.e.SinceSend() < burstGap
+}
+
+// sendEager sends one of the program's messages: in a bundle of its own, unless it is part of a burst.
+func (p *peer) sendEager(v *envelope) {
+	n := envelopeLen + len(v.data)
+	if p.records != nil || 2*n <= fullBundle && p.follows() {
+		p.put(v)
+		p.linger(n)
 		return
 	}
-	d := p.d
-	now := d.e.Now()
-	if p.lingering = roomy && p.burst == d.waits+1 && now-d.lastSend < burstGap; !p.lingering {
+	t := p.outstanding.Add()
+	t.records = p.d.buffers.get(n)[:n]
+	v.encode(t.records)
+	p.post(t, true)
+}
+
+// linger leaves the open bundle for more records of n bytes to join, if they would fit.
+func (p *peer) linger(n int) {
+	if d := p.d; len(p.records)+n > fullBundle {
 		p.postBundle()
 	} else if !d.timed {
 		d.timed = true
 		d.flushTimer.Reset(maxLinger)
 	}
-	p.burst, d.lastSend = d.waits+1, now
 }
 
 func (d *Device) flush() {

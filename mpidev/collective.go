@@ -98,9 +98,14 @@ func (c *Context) start(call *Call) *op {
 	}
 	if err != nil {
 		k.run.Fail(err)
-	} else {
-		k.run.Start()
+		return o
 	}
+	// The first messages need no job to send them.
+	deferred := d.deferred
+	d.deferred = true
+	k.run.Start()
+	d.deferred = deferred
+	d.flush()
 	return o
 }
 

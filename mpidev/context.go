@@ -142,7 +142,8 @@ func (c *Context) send(buf offload.Buffer, typ Type, dest, tag int) (*op, error)
 	}
 	var v envelope
 	v.signature, v.key, v.data = typ.Signature, match.Key{Context: c.id, Source: int32(c.rank), Tag: int32(tag)}, buf
-	if p.sendAtOnce(&v) {
+	if p.held.Len() == 0 && p.spendEager(len(buf)) {
+		p.sendEager(&v)
 		return nil, nil
 	}
 	o := c.d.newOp()

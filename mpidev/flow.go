@@ -56,29 +56,24 @@ type flow struct {
 	collectiveOwed int
 }
 
-// sendAtOnce sends a message eagerly, unless it is large or has to wait.
-func (p *peer) sendAtOnce(v *envelope) bool {
-	if p.held.Len() > 0 || !p.putEager(v) {
-		return false
-	}
-	p.pace(envelopeLen + len(v.data))
-	return true
-}
-
-func (p *peer) putEager(v *envelope) bool {
-	if len(v.data) > min(p.eagerLimit, p.credit.Bytes) || p.credit.Messages == 0 {
+// spendEager takes the credit for an eager message of n bytes, if it can be one.
+func (p *peer) spendEager(n int) bool {
+	if n > min(p.eagerLimit, p.credit.Bytes) || p.credit.Messages == 0 {
 		return false
 	}
 	p.credit.Messages--
-	p.credit.Bytes -= len(v.data)
-	p.put(v)
+	p.credit.Bytes -= n
 	return true
 }
 
-// send starts any other point-to-point send.
+// send starts a point-to-point send that is large, or has to wait.
 func (p *peer) send(o *op) {
 	if p.held.Len() == 0 && p.issue(o) {
-		p.pace(envelopeLen + rendezvousLen)
+		if p.follows() {
+			p.linger(envelopeLen + rendezvousLen)
+		} else {
+			p.postBundle()
+		}
 		return
 	}
 	o.begin(held)
@@ -95,8 +90,8 @@ func (p *peer) send(o *op) {
 
 // issue sends o's envelope, if there is credit for it.
 func (p *peer) issue(o *op) bool {
-	v := envelope{signature: o.typ.Signature, key: o.Key, data: o.buf}
-	eager := p.putEager(&v)
+	v := envelope{signature: o.typ.Signature, key: o.Key}
+	eager := p.spendEager(len(o.buf))
 	if !eager && (len(o.buf) <= p.eagerLimit || p.credit.Messages == 0) {
 		return false
 	}
@@ -104,11 +99,12 @@ func (p *peer) issue(o *op) bool {
 		p.held.Remove(&o.Entry)
 	}
 	if eager {
+		v.data = o.buf
+		p.put(&v)
 		o.finish(nil)
 		return true
 	}
 	p.credit.Messages--
-	v.data = nil
 	o.begin(announced)
 	p.announce(o, &v)
 	return true

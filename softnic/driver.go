@@ -36,16 +36,18 @@ func (e *engine) Wait(c *verbs.Cond) error {
 	if e.busy() {
 		e.flush()
 	}
-	for idleSince := e.Now(); c.Epoch() == epoch && !e.closed; {
+	now := e.Now()
+	for idleSince, stale := now, false; c.Epoch() == epoch && !e.closed; stale = true {
 		busy := e.busy()
 		d.until = e.deadline()
 		until := min(d.until, e.postponeBackground())
 
-		var now time.Duration
 		var fetched, tired bool
-		for e.stepOut(); !tired; tired = !e.host.Spin(now - idleSince) {
+		for e.stepOut(); !tired; tired, stale = !e.host.Spin(now-idleSince), true {
 			// The clock is read before the poll, so that no read stands between a packet and its handler.
-			now = e.host.Now()
+			if stale {
+				now = e.host.Now()
+			}
 			if fetched = e.transport.Fetch(); fetched || busy || now >= until || d.kicked.Load() {
 				break
 			}

@@ -23,9 +23,10 @@ type engine struct {
 
 	mu     sync.Mutex // guards the rest, the transport, and whatever handlers touch
 	now    time.Duration
-	timed  bool // now was read since the lock was last taken
-	dirty  bool // the caller did something that Leave must follow up
-	posted bool // the transport has something new to send
+	timed  bool          // now was read since the lock was last taken
+	dirty  bool          // the caller did something that Leave must follow up
+	posted bool          // the transport has something new to send
+	sentAt time.Duration // when a caller last left after posting
 	closed bool
 	closer host.Parker
 
@@ -74,10 +75,10 @@ func (e *engine) stepOut() {
 }
 
 func (e *engine) Leave() {
-	defer e.mu.Unlock()
 	if e.dirty || e.driver.cond != nil {
 		e.handOver()
 	}
+	e.mu.Unlock()
 }
 
 // handOver sends what the caller posted, and makes sure that somebody will drive the device in time.
@@ -92,6 +93,7 @@ func (e *engine) handOver() {
 			e.transport.Deliver(e.Now())
 			e.flush()
 		}
+		e.sentAt = e.Now()
 	}
 	e.dirty, e.parked.woke = false, false
 	switch {
@@ -145,6 +147,8 @@ func (e *engine) Now() time.Duration {
 	}
 	return e.now
 }
+
+func (e *engine) SinceSend() time.Duration { return e.Now() - e.sentAt }
 
 func (e *engine) Defer(j verbs.Job) {
 	e.dirty = true

@@ -26,6 +26,8 @@ type Engine interface {
 
 	// Now is the device's monotonic time. It is read once for a batch of work.
 	Now() time.Duration
+	// SinceSend is how long ago a caller last left the engine with something to send.
+	SinceSend() time.Duration
 	// Defer runs j once, before the device next sends or sleeps. A job that defers itself runs again after the next poll,
 	// which is how long work proceeds in slices.
 	Defer(j Job)

@@ -34,7 +34,7 @@ type conn struct {
 	peer     netip.AddrPort
 	peerQP   uint32
 	timer    *timer.Timer
-	deadline time.Duration // the sender's, or earlier
+	timerRan bool
 	unread   unreadAck
 	queued   bool // in the port's ready queue
 	blocked  bool // counted in the port's
@@ -51,7 +51,7 @@ func (p *port) NewConn(qp transport.QP, maxSend int) (transport.Conn, error) {
 	if c.num, ok = p.conns.Add(c); !ok {
 		return nil, errors.New("roce: no queue-pair number is free")
 	}
-	c.timer = p.core.NewTimer(verbs.JobFunc(c.wake))
+	c.timer = p.core.NewTimer(verbs.JobFunc(c.onTimer))
 	c.prepare()
 	return c, nil
 }
@@ -99,7 +99,7 @@ func (c *conn) receive(now time.Duration, packet *wire.Packet, datagram []byte) 
 		c.onRequest(now, packet, datagram)
 	}
 	// In an exchange of single messages, an arrival leaves nothing to send.
-	if due := c.receiver.Due(); due > now && !c.wantsToSend() {
+	if due := c.receiver.Due(); due > 0 && !c.wantsToSend() {
 		c.timer.Advance(due)
 	} else {
 		c.wake()
@@ -108,15 +108,14 @@ func (c *conn) receive(now time.Duration, packet *wire.Packet, datagram []byte) 
 
 // transmit takes the connection's turn: it sends what is due until the outbox is full, and sets the timer.
 func (c *conn) transmit() {
-	now := c.port.core.Now()
 	if c.state >= disconnecting {
 		c.flushSends()
 	}
 	switch c.state {
 	case dialling, accepting, disconnecting:
-		c.repeat(now)
+		c.repeat(c.port.core.Now())
 	case established:
-		c.converse(now)
+		c.converse()
 	case ended:
 		if c.sendResponses() && c.fatalDue {
 			c.sendFatal()
@@ -128,12 +127,15 @@ func (c *conn) transmit() {
 	}
 }
 
-func (c *conn) converse(now time.Duration) {
+// converse reads the clock only if the timer has run or a packet is missing.
+func (c *conn) converse() {
 	// An acknowledgement that overtook a READ's response would tell the peer that it was lost.
 	if c.responses.Len() > 0 && !c.sendResponses() {
 		return
 	}
-	if now >= c.deadline || c.sender.Troubled() {
+	var now time.Duration
+	if c.timerRan || c.sender.Troubled() {
+		c.timerRan, now = false, c.port.core.Now()
 		c.port.settle()
 		switch action, seq := c.sender.Update(now); action {
 		case recovery.GiveUp:
@@ -143,11 +145,16 @@ func (c *conn) converse(now time.Duration) {
 			c.probeDue, c.probeSeq = true, seq
 		}
 	}
-	c.sendRequests(now)
+	c.sendRequests()
 	if c.receiver.Due() <= now {
 		c.sendAck()
 	}
 	c.putOff()
+}
+
+func (c *conn) onTimer() {
+	c.timerRan = true
+	c.wake()
 }
 
 func (c *conn) wantsToSend() bool {

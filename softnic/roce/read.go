@@ -19,8 +19,8 @@ const (
 )
 
 // requestPieces asks for more of w, and reports whether it has all been asked for.
-func (c *conn) requestPieces(now time.Duration, w *wqe) bool {
-	own := c.port.budget.Window(now, c.datagram)
+func (c *conn) requestPieces(w *wqe) bool {
+	own := c.port.budget.Window(c.port.core.Now(), c.datagram)
 	for seq := c.sender.Next(); seq < w.end; seq = c.sender.Next() {
 		window := min(c.sender.Window(), own)
 		n := min(int(w.end-seq), max(window/4, 1))
@@ -30,7 +30,7 @@ func (c *conn) requestPieces(now time.Duration, w *wqe) bool {
 		}
 		piece := span{seq, seq + recovery.Seq(n)}
 		c.reads.Push(piece)
-		c.sender.Request(now, n)
+		c.sender.Request(n)
 		c.sendReadRequest(w, piece)
 	}
 	return true

@@ -3,7 +3,6 @@ package roce
 import (
 	"fmt"
 	"sort"
-	"time"
 
 	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/softnic/roce/internal/wire"
@@ -46,25 +45,25 @@ func (c *conn) PostSend() (*verbs.SendWR, error) {
 }
 
 // sendRequests sends a probe, lost packets and new ones, in that order, while the windows and the outbox have room.
-func (c *conn) sendRequests(now time.Duration) {
+func (c *conn) sendRequests() {
 	out := &c.port.out
 	if c.probeDue && out.fits(c.datagram) {
 		c.probeDue = false
 		if c.probeSeq >= c.sender.Oldest() {
 			c.port.counters.Probes++
-			c.resend(now, c.probeSeq)
+			c.resend(c.probeSeq)
 		}
 	}
 	for seq, ok := c.sender.NextLost(); ok && out.fits(c.datagram); seq, ok = c.sender.NextLost() {
-		c.resend(now, seq)
+		c.resend(seq)
 	}
-	for c.cursor < c.sendQueue.Len() && c.sendNew(now, c.sendQueue.At(c.cursor)) {
+	for c.cursor < c.sendQueue.Len() && c.sendNew(c.sendQueue.At(c.cursor)) {
 		c.cursor++
 	}
 }
 
 // sendNew sends packets of w for the first time, and reports whether they have all gone.
-func (c *conn) sendNew(now time.Duration, w *wqe) bool {
+func (c *conn) sendNew(w *wqe) bool {
 	seq := c.sender.Next()
 	if w.len() == 0 {
 		w.span = span{seq, seq + recovery.Seq(c.packets(w.Opcode, len(w.Buf)))}
@@ -74,18 +73,19 @@ func (c *conn) sendNew(now time.Duration, w *wqe) bool {
 		c.awaited = w.end
 	}
 	if w.Opcode == verbs.Read {
-		return c.requestPieces(now, w)
+		return c.requestPieces(w)
 	}
 	for room := c.sender.Room(); seq < w.end; seq, room = seq+1, room-1 {
 		if room == 0 || !c.port.out.fits(c.datagram) {
 			return false
 		}
-		c.sendData(w, seq, c.sender.Send(now, awaited && seq == w.end-1))
+		c.sendData(w, seq, c.sender.Send(awaited && seq == w.end-1))
 	}
 	return true
 }
 
-func (c *conn) resend(now time.Duration, seq recovery.Seq) {
+func (c *conn) resend(seq recovery.Seq) {
+	now := c.port.core.Now()
 	c.port.counters.Retransmissions++
 	w := c.owner(seq)
 	if w.Opcode == verbs.Read {

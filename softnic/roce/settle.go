@@ -7,8 +7,9 @@ import (
 )
 
 // Between a message's arrival and the system call that sends its answer, every instruction adds to the latency. After
-// that call, the caller has a round trip to spare. So the port lets one connection put off reading an acknowledgement that
-// nobody waits for, and setting its timer, until the outbox has been sent or anything else happens.
+// that call, the caller has a round trip to spare. So the port lets one connection put off reading the clock, setting its
+// timer, and reading an acknowledgement that nobody waits for, until the outbox has been sent or anything else
+// happens.
 
 // An unreadAck is a trailer and when it came.
 type unreadAck struct {
@@ -42,12 +43,12 @@ func (p *port) settle() {
 
 func (c *conn) settle() {
 	c.port.unsettled = nil
+	c.sender.Stamp(c.port.core.Now())
 	if c.unread.valid {
 		c.unread.valid = false
 		if c.onTrailer(c.unread.at, c.unread.Trailer, nil); c.wantsToSend() {
 			c.wake()
 		}
 	}
-	c.deadline = c.sender.Deadline()
-	c.timer.Set(min(c.deadline, c.receiver.Due()))
+	c.timer.Set(min(c.sender.Deadline(), c.receiver.Due()))
 }

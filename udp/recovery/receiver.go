@@ -101,7 +101,7 @@ func (r *Receiver) Hurry(now time.Duration) {
 	}
 }
 
-// Due is when an acknowledgement must be sent.
+// Due is when an acknowledgement must be sent. Zero means at once.
 func (r *Receiver) Due() time.Duration { return r.due }
 
 // Acked records that an acknowledgement was sent.

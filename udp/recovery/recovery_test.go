@@ -18,8 +18,9 @@ const rtt = 20 * time.Microsecond
 func newSender(n int) *recovery.Sender {
 	s := recovery.NewSender(recovery.SenderConfig{Window: 100, Controller: recovery.NewController(), Patience: time.Second})
 	for range n {
-		s.Send(0, true)
+		s.Send(true)
 	}
+	s.Stamp(0)
 	return &s
 }
 
@@ -45,8 +46,9 @@ func TestPacketIsLostOnceALaterOneArrives(t *testing.T) {
 
 func TestResponsesToAHeldRequestAreNotLateUntilTheGapCloses(t *testing.T) {
 	s := newSender(1)
-	s.Request(0, 2)
-	s.Send(0, true)
+	s.Request(2)
+	s.Send(true)
+	s.Stamp(0)
 	s.Ack(rtt, 0, []byte{0b1010})
 	assert.Equal(t, []recovery.Seq{0}, resend(s, rtt))
 	s.Answered(2*rtt, 1)

@@ -20,20 +20,21 @@ type SenderConfig struct {
 
 // A Sender is the scoreboard of the packets that are not yet acknowledged.
 //
-// To transmit, call Update, resend what NextLost names, send new packets while there is Room, and come back at Deadline.
-// Report each acknowledgement in between.
+// To transmit, call Update, resend what NextLost names, send new packets while there is Room, Stamp them, and come back
+// at Deadline. Report each acknowledgement in between.
 type Sender struct {
 	config SenderConfig
 	board  fifo.Queue[packet] // from oldest on
 
-	oldest   Seq // every packet before it is finished
-	acked    Seq // the receiver has taken every packet before it; ahead of oldest while responses are missing
-	lostFrom Seq // no packet before it awaits resending
-	window   int // the controller's
-	inFlight int
-	lost     int
-	serial   uint64 // transmissions so far
-	unasked  int    // outstanding packets since the last that asked for an acknowledgement
+	oldest    Seq // every packet before it is finished
+	acked     Seq // the receiver has taken every packet before it; ahead of oldest while responses are missing
+	lostFrom  Seq // no packet before it awaits resending
+	window    int // the controller's
+	inFlight  int
+	lost      int
+	unstamped int
+	serial    uint64 // transmissions so far
+	unasked   int    // outstanding packets since the last that asked for an acknowledgement
 
 	detector
 	prober
@@ -97,31 +98,40 @@ func (s *Sender) Room() int {
 
 // Send records a new packet, and reports whether it should ask for an immediate acknowledgement: if it is urgent, and
 // four times a window, so that the window keeps moving.
-func (s *Sender) Send(now time.Duration, urgent bool) (ask bool) {
+func (s *Sender) Send(urgent bool) (ask bool) {
 	s.unasked = min(s.unasked, s.board.Len()) + 1
 	if ask = urgent || 4*s.unasked >= s.Window(); ask {
 		s.unasked = 0
 	}
-	s.record(now, ask)
+	s.record(ask)
 	return ask
 }
 
 // Request records a request that the peer answers with so many packets, each with a number of its own. Only Answered
 // finishes them.
-func (s *Sender) Request(now time.Duration, responses int) {
+func (s *Sender) Request(responses int) {
 	for i := range responses {
-		p := s.record(now, true)
+		p := s.record(true)
 		p.response, p.continues = true, i > 0
 	}
 }
 
-func (s *Sender) record(now time.Duration, asked bool) *packet {
+func (s *Sender) record(asked bool) *packet {
 	s.serial++
 	p := s.board.Add()
-	p.sentAt, p.serial, p.first, p.asked = now, s.serial, s.serial, asked
+	p.serial, p.first, p.asked = s.serial, s.serial, asked
 	s.inFlight++
-	s.sent(now, asked)
+	s.unstamped++
 	return p
+}
+
+// Stamp records when the new packets left. It is apart from Send so that the clock can be read after they have.
+func (s *Sender) Stamp(now time.Duration) {
+	for ; s.unstamped > 0; s.unstamped-- {
+		p := s.board.At(s.board.Len() - s.unstamped)
+		p.sentAt = now
+		s.sent(now, p.asked)
+	}
 }
 
 // NextLost names the first packet to send again, if the congestion window has room for it.
