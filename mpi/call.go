@@ -22,10 +22,7 @@ type call struct {
 func barrier() call { return operands[byte](coll.Barrier, nil, nil, 0, 0) }
 
 func operands[T any](kind coll.Kind, dst, src []T, op Op, root int) call {
-	k := call{kind: kind, nDst: len(dst), nSrc: len(src), op: op, root: root}
-	k.dst, k.element = view(dst)
-	k.src = bytesOf(src)
-	return k
+	return call{kind, bytesOf(dst), bytesOf(src), len(dst), len(src), elementOf((*T)(nil)), op, root}
 }
 
 func (c *Comm) run(k call) error {

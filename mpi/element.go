@@ -19,14 +19,19 @@ type element struct {
 	err    error
 }
 
-// view returns a slice's bytes and its element type.
-func view[T any](s []T) (offload.Buffer, *element) {
-	t := reflect.TypeFor[T]()
-	e := &scalars[t.Kind()]
-	if e.Size == 0 {
-		e = composite(t)
+// elementOf takes a nil *T, which a generic function has nearer to hand than T's description.
+func elementOf(pointer any) *element {
+	switch pointer.(type) {
+	case *byte:
+		return &scalars[reflect.Uint8]
+	case *float64:
+		return &scalars[reflect.Float64]
 	}
-	return bytesOf(s), e
+	t := reflect.TypeOf(pointer).Elem()
+	if e := &scalars[t.Kind()]; e.Size != 0 {
+		return e
+	}
+	return composite(t)
 }
 
 func bytesOf[T any](s []T) offload.Buffer {

@@ -16,38 +16,38 @@ const (
 // Send sends buf to the rank dest, and returns when buf may be changed. That can be before the message is received, but
 // a correct program does not count on it. Messages from one rank that match one receive arrive in order.
 func Send[T any](c *Comm, buf []T, dest, tag int) error {
-	b, e := view(buf)
+	e := elementOf((*T)(nil))
 	if e.err != nil {
 		return e.err
 	}
-	return c.context.Send(b, e.Type, dest, tag)
+	return c.context.Send(bytesOf(buf), e.Type, dest, tag)
 }
 
 // Recv receives a message from the rank source into buf, which may be longer than the message. The element types must be
 // the same, but []byte matches any.
 func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
-	b, e := view(buf)
+	e := elementOf((*T)(nil))
 	if e.err != nil {
 		return Status{}, e.err
 	}
-	status, err := c.context.Recv(b, e.Type, source, tag)
+	status, err := c.context.Recv(bytesOf(buf), e.Type, source, tag)
 	return Status(status), err
 }
 
 // Isend starts a [Send]. The program must not change buf until the request has ended.
 func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
-	b, e := view(buf)
+	e := elementOf((*T)(nil))
 	if e.err != nil {
 		return c.failed(e.err)
 	}
-	return Request{c.context.Isend(b, e.Type, dest, tag)}
+	return Request{c.context.Isend(bytesOf(buf), e.Type, dest, tag)}
 }
 
 // Irecv starts a [Recv]. The program must not touch buf until the request has ended.
 func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
-	b, e := view(buf)
+	e := elementOf((*T)(nil))
 	if e.err != nil {
 		return c.failed(e.err)
 	}
-	return Request{c.context.Irecv(b, e.Type, source, tag)}
+	return Request{c.context.Irecv(bytesOf(buf), e.Type, source, tag)}
 }

@@ -12,6 +12,8 @@ const (
 	watchdog = 2 * time.Millisecond
 	// grace replaces it when work is unfinished. A caller that comes straight back to wait then wakes nobody.
 	grace = 50 * time.Microsecond
+	// pushMargin is how near the alarm may come before a caller puts it off, which takes a few microseconds.
+	pushMargin = 200 * time.Microsecond
 	// linger is how long the background polls after a packet before it sleeps. Its processor is the program's.
 	linger = 50 * time.Microsecond
 )
@@ -21,7 +23,7 @@ const (
 type background struct {
 	state    backgroundState
 	alarm    alarm
-	pushAt   time.Duration // when callers should put the alarm off: halfway to it
+	pushAt   time.Duration // when callers should put the alarm off
 	takeover time.Duration // from when the device is the background's to drive
 	urgent   bool          // the caller asked for a handoff
 	lastPoll time.Duration
@@ -87,7 +89,7 @@ func (e *engine) sleepBackground(state backgroundState, until time.Duration) {
 func (e *engine) setBackground(at time.Duration) {
 	now := e.Now()
 	e.background.alarm.set(at)
-	e.background.pushAt = now + (at-now)/2
+	e.background.pushAt = at - min((at-now)/2, pushMargin)
 }
 
 func (e *engine) Handoff() { e.dirty, e.background.urgent = true, true }

@@ -4,7 +4,6 @@ package udp
 
 import (
 	"fmt"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -59,21 +58,20 @@ func (r *receiver) Receive() []Run {
 	// This makes the cheapest system call that will do, and makes it itself: each frame above one costs a mispredicted
 	// return.
 	fd, first, count := r.fd, &r.headers[0], 1
-	var result uintptr
-	var errno unix.Errno
+	var result int
 	switch {
 	case r.streak >= batchStreak:
-		result, _, errno = syscall.RawSyscall6(unix.SYS_RECVMMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), batchRuns, 0, 0, 0)
-		count = int(result)
+		result = rawSyscall(unix.SYS_RECVMMSG, uintptr(fd), unsafe.Pointer(first), batchRuns, 0, nil, 0)
+		count = result
 	case r.gro.on:
-		result, _, errno = syscall.RawSyscall6(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(first)), 0, 0, 0, 0)
+		result = rawSyscall(unix.SYS_RECVMSG, uintptr(fd), unsafe.Pointer(first), 0, 0, nil, 0)
 		first.size = uint32(result)
 	default:
-		result, _, errno = syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(first.Iov.Base)), slotSize,
-			0, uintptr(unsafe.Pointer(first.Name)), uintptr(unsafe.Pointer(&first.Namelen)))
+		result = rawSyscall(unix.SYS_RECVFROM, uintptr(fd), unsafe.Pointer(first.Iov.Base), slotSize, 0,
+			unsafe.Pointer(first.Name), uintptr(unsafe.Pointer(&first.Namelen))) // a socket is on the heap, and does not move
 		first.size, first.Flags = uint32(result), 0 // a slot cannot truncate a lone datagram
 	}
-	if errno != 0 {
+	if result < 0 {
 		if r.streak = 0; r.gro.on {
 			r.gro.idle(fd)
 		}

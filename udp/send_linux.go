@@ -3,7 +3,6 @@
 package udp
 
 import (
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -39,10 +38,10 @@ func (s *sender) send(fd int, runs []Run) (int, error) {
 		// This spares the kernel the copying of a header.
 		to := &s.envelopes[0].addr
 		to.set(run.Addr)
-		_, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(run.Data))),
-			uintptr(len(run.Data)), 0, uintptr(unsafe.Pointer(to)), unix.SizeofSockaddrInet4)
-		if errno != 0 {
-			return 0, errno
+		data := unsafe.Pointer(unsafe.SliceData(run.Data))
+		result := rawSyscall(unix.SYS_SENDTO, uintptr(fd), data, uintptr(len(run.Data)), 0, unsafe.Pointer(to), unix.SizeofSockaddrInet4)
+		if result < 0 {
+			return 0, unix.Errno(-result)
 		}
 		return 1, nil
 	}
@@ -58,10 +57,9 @@ func (s *sender) send(fd int, runs []Run) (int, error) {
 			s.headers[i].SetControllen(int(unsafe.Sizeof(e.control)))
 		}
 	}
-	sent, _, errno := syscall.RawSyscall6(unix.SYS_SENDMMSG, uintptr(fd), uintptr(unsafe.Pointer(&s.headers)),
-		uintptr(len(runs)), 0, 0, 0)
-	if errno != 0 {
-		return 0, errno
+	sent := rawSyscall(unix.SYS_SENDMMSG, uintptr(fd), unsafe.Pointer(&s.headers), uintptr(len(runs)), 0, nil, 0)
+	if sent < 0 {
+		return 0, unix.Errno(-sent)
 	}
-	return int(sent), nil
+	return sent, nil
 }

@@ -56,7 +56,8 @@ func (a *timerAlarm) Set(at time.Duration) {
 }
 
 func (a *timerAlarm) Sleep(watch bool) {
-	_, _ = unix.Ppoll(a.polled.awaited(watch), nil, nil) // an interruption is an early return
+	fds := a.polled.awaited(watch)
+	ppoll(&fds[0], len(fds))
 }
 
 func (a *timerAlarm) Close() error {
