@@ -11,11 +11,12 @@ const (
 	// watchdog is how long after a caller's last poll the background takes over.
 	watchdog = 2 * time.Millisecond
 	// grace replaces it when work is unfinished. A caller that comes straight back to wait then wakes nobody.
-	grace = 50 * time.Microsecond
+	grace = 25 * time.Microsecond
 	// pushMargin is how near the alarm may come before a caller puts it off, which takes a few microseconds.
 	pushMargin = 200 * time.Microsecond
-	// linger is how long the background polls after a packet before it sleeps. Its processor is the program's.
-	linger = 50 * time.Microsecond
+	// linger is how long the background polls after a packet. It bridges the gaps in a transfer, where a sleep would leave
+	// the thread for the kernel to place again; any longer would take processor time from the program.
+	linger = 250 * time.Microsecond
 )
 
 // The background goroutine drives the device when no caller does. While callers are active it sleeps on an alarm alone,

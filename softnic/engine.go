@@ -2,7 +2,6 @@ package softnic
 
 import (
 	"math/rand/v2"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,18 +16,19 @@ import (
 
 // An engine is a device's state, and the work that goes on under its lock.
 type engine struct {
-	host       host.Host
-	transport  Transport
-	contenders atomic.Int32 // goroutines that are waiting for mu
+	host               host.Host
+	transport          Transport
+	spinners, sleepers atomic.Int32 // goroutines that are waiting for mu
 
-	mu     sync.Mutex // guards the rest, the transport, and whatever handlers touch
-	now    time.Duration
-	timed  bool          // now was read since the lock was last taken
-	dirty  bool          // the caller did something that Leave must follow up
-	posted bool          // the transport has something new to send
-	sentAt time.Duration // when a caller last left after posting
-	closed bool
-	closer host.Parker
+	mu           sync.Mutex // guards the rest, the transport, and whatever handlers touch
+	now          time.Duration
+	timed        bool          // now was read since the lock was last taken
+	dirty        bool          // the caller did something that Leave must follow up
+	posted       bool          // the transport has something new to send
+	sentAt       time.Duration // when a caller last left after posting
+	rescheduleAt time.Duration
+	closed       bool
+	closer       host.Parker
 
 	notices fifo.Queue[notice]
 	jobs    fifo.Queue[verbs.Job]
@@ -44,41 +44,6 @@ type engine struct {
 	random    *rand.Rand
 	regions   slots.Table[region]
 	listeners map[uint16]*listener
-}
-
-func (e *engine) enter() *engine {
-	if !e.mu.TryLock() {
-		e.contenders.Add(1)
-		e.mu.Lock()
-		e.contenders.Add(-1)
-	}
-	e.timed = false
-	return e
-}
-
-// outside runs f without the lock.
-func (e *engine) outside(f func()) {
-	defer e.enter()
-	e.stepOut()
-	f()
-}
-
-// stepOut unlocks for a goroutine that will soon enter again.
-func (e *engine) stepOut() {
-	woke := e.parked.woke
-	e.parked.woke = false
-	e.mu.Unlock()
-	// A goroutine that polls would otherwise keep both the lock and the processor from those that it has just woken.
-	if woke || e.contenders.Load() > 0 {
-		runtime.Gosched()
-	}
-}
-
-func (e *engine) Leave() {
-	if e.dirty || e.driver.cond != nil {
-		e.handOver()
-	}
-	e.mu.Unlock()
 }
 
 // handOver sends what the caller posted, and makes sure that somebody will drive the device in time.

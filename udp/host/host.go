@@ -23,6 +23,10 @@ type Host interface {
 	Spin(idle time.Duration) bool
 	// Relax is called after a poll that found nothing, by a caller that will not sleep and may soon poll again.
 	Relax()
+	// Yield lets another thread use the processor, if one is waiting for it.
+	Yield()
+	// Reschedule lets other goroutines use the thread, if they are waiting for it.
+	Reschedule()
 	// NewParker returns a Parker with no wake-up pending.
 	NewParker() Parker
 	// NewAlarm returns an Alarm that is set to Never and can watch the given descriptors.

@@ -59,6 +59,12 @@ func (s System) Relax() {
 	}
 }
 
+// Yield lets another thread use the processor, if one is waiting for it.
+func (System) Yield() { yield() }
+
+// Reschedule lets other goroutines use the thread, if they are waiting for it.
+func (System) Reschedule() { reschedule() }
+
 // NewParker returns a Parker with no wake-up pending.
 func (System) NewParker() Parker { return make(parker, 1) }
 

@@ -83,5 +83,11 @@ func (h *Host) Go(f func()) { h.net.spawn(h, f) }
 // Spin returns false: nothing can arrive until the caller waits.
 func (h *Host) Spin(time.Duration) bool { return false }
 
+// Yield does nothing: no goroutine waits for a processor.
+func (h *Host) Yield() {}
+
+// Reschedule does nothing: goroutines switch only where they wait.
+func (h *Host) Reschedule() {}
+
 // Relax sleeps for a microsecond, so that a polling loop lets time pass.
 func (h *Host) Relax() { h.Sleep(time.Microsecond) }

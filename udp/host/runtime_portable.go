@@ -2,7 +2,13 @@
 
 package host
 
-import "golang.org/x/sys/unix"
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+func reschedule() { runtime.Gosched() }
 
 // yield offers the processor to another thread. Go cannot call macOS's sched_yield, so it takes the shortest sleep.
 func yield() {

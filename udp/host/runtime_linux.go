@@ -1,0 +1,38 @@
+//go:build linux && !verbena_portable
+
+package host
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Go's monitor thread takes the P from a goroutine that it finds in a system call, if that has not been through the
+// scheduler for 10 ms. It then wakes every 20 µs for a while, on processors that are computing or polling, which slows a
+// ping-pong by a quarter. These three functions give it no cause to. The runtime promises to keep them for outside use.
+
+//go:linkname entersyscallblock runtime.entersyscallblock
+func entersyscallblock()
+
+//go:linkname exitsyscall runtime.exitsyscall
+func exitsyscall()
+
+// reschedule is runtime.Gosched without the waking of another thread.
+//
+//go:linkname reschedule runtime.goyield
+func reschedule()
+
+// ppoll gives up its P, and sleeps until a descriptor is ready or a signal comes.
+//
+//go:nosplit
+//go:norace
+func ppoll(fds *unix.PollFd, n int) {
+	entersyscallblock()
+	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(fds)), uintptr(n), 0, 0, 0, 0)
+	exitsyscall()
+}
+
+// yield offers the processor to another thread.
+func yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
