@@ -68,3 +68,30 @@ func TestABurstSharesPacketsAndLeavesWithoutAnotherCall(t *testing.T) {
 	require.Zero(t, times[0])
 	require.LessOrEqual(t, times[len(times)-1], 200*time.Microsecond)
 }
+
+func TestHabitualBurstsLeaveWhole(t *testing.T) {
+	simulateOn(t, sim.New(sim.Config{}), 2, func(world *mpi.Comm, _ *sim.Host) {
+		require.NoError(t, world.Barrier())
+		var packets []uint64
+		for _, messages := range []int{8, 8, 8, 8, 8, 1, 8} {
+			before := world.Counters()
+			for i := range messages {
+				if world.Rank() == 0 {
+					require.NoError(t, mpi.Send(world, payload(i, 8), 1, 0))
+				} else {
+					expect(t, world, payload(i, 8), 0, 0)
+				}
+			}
+			if world.Rank() == 0 {
+				expect(t, world, payload(0, 8), 1, 0)
+			} else {
+				require.NoError(t, mpi.Send(world, payload(0, 8), 0, 0))
+			}
+			after := world.Counters()
+			packets = append(packets, after.PacketsSent-before.PacketsSent-(after.AcksSent-before.AcksSent))
+		}
+		if world.Rank() == 0 {
+			require.Equal(t, []uint64{2, 2, 2, 1, 1, 1, 2}, packets, "a lone message ends the habit")
+		}
+	})
+}

@@ -14,6 +14,7 @@ const (
 	fullBundle  = 62 << 10
 	firstBundle = 256
 	burstGap    = 50 * time.Microsecond
+	habit       = 3 // bursts in a row, after which the next is expected
 	// maxLinger leaves time for the background to wake within 200 µs.
 	maxLinger = 140 * time.Microsecond
 )
@@ -33,8 +34,11 @@ type packer struct {
 type bundle struct {
 	records     []byte
 	carriesData bool
-	index       int    // in the packer's list
-	burst       uint64 // the packer's waits at the program's last send, plus one
+	index       int // in the packer's list
+
+	cycle    uint64 // the packer's waits at the program's last send, plus one
+	followed bool   // the first send of that cycle was
+	bursts   int    // cycles in a row before it that were bursts
 }
 
 // reserve returns the next n bytes of the open bundle, or nil if the peer has gone.
@@ -103,17 +107,25 @@ func (p *peer) hurry() {
 	}
 }
 
-// follows reports whether a send by the program continues a burst, and notes the send.
-func (p *peer) follows() bool {
-	same := p.burst == p.d.waits+1
-	p.burst = p.d.waits + 1
-	return same && p.d.e.SinceSend() < burstGap
+// inBurst reports whether a send by the program is part of a burst, and notes the send. The first one after a wait is, if
+// the last few were followed by more: its bundle would have to wait for those in any case.
+func (p *peer) inBurst() bool {
+	if p.cycle != p.d.waits+1 {
+		if p.cycle, p.bursts = p.d.waits+1, p.bursts+1; !p.followed {
+			p.bursts = 0
+		}
+		p.followed = false
+		return p.bursts >= habit || p.records != nil
+	}
+	follows := p.records != nil || p.d.e.SinceSend() < burstGap
+	p.followed = p.followed || follows
+	return follows
 }
 
 // sendEager sends one of the program's messages: in a bundle of its own, unless it is part of a burst.
 func (p *peer) sendEager(v *envelope) {
 	n := envelopeLen + len(v.data)
-	if p.records != nil || 2*n <= fullBundle && p.follows() {
+	if 2*n <= fullBundle && p.inBurst() || p.records != nil {
 		p.put(v)
 		p.linger(n)
 		return

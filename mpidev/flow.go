@@ -69,7 +69,7 @@ func (p *peer) spendEager(n int) bool {
 // send starts a point-to-point send that is large, or has to wait.
 func (p *peer) send(o *op) {
 	if p.held.Len() == 0 && p.issue(o) {
-		if p.follows() {
+		if p.inBurst() {
 			p.linger(envelopeLen + rendezvousLen)
 		} else {
 			p.postBundle()
