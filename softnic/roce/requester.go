@@ -72,6 +72,9 @@ func (c *conn) sendNew(w *wqe) bool {
 	if awaited {
 		c.awaited = w.end
 	}
+	if w.len() > shortMessage && c.unread.valid {
+		c.port.settle() // or the window would look fuller than it is
+	}
 	if w.Opcode == verbs.Read {
 		return c.requestPieces(w)
 	}

@@ -11,6 +11,9 @@ import (
 // timer, and reading an acknowledgement that nobody waits for, until the outbox has been sent or anything else
 // happens.
 
+// shortMessage is the most packets in a message that is sent before an unread acknowledgement is read.
+const shortMessage = 8
+
 // An unreadAck is a trailer and when it came.
 type unreadAck struct {
 	wire.Trailer

@@ -107,8 +107,9 @@ func (s *Sender) settle(now time.Duration, t *tally) {
 	} else if t.unhurried != 0 {
 		s.sample(&s.unhurried, t.unhurried)
 	}
-	// A window that is not in use says nothing about the path.
-	if 2*t.inFlight >= s.window {
+	// A window that is not in use says nothing about the path. It grows until a burst leaves it more than half empty, so
+	// that one more need not ask for an acknowledgement.
+	if 3*t.inFlight >= s.window {
 		s.config.Controller.OnDelivered(t.packets)
 		s.window = s.config.Controller.Window()
 	}

@@ -97,10 +97,10 @@ func (s *Sender) Room() int {
 }
 
 // Send records a new packet, and reports whether it should ask for an immediate acknowledgement: if it is urgent, and
-// four times a window, so that the window keeps moving.
+// otherwise after each quarter of a window that is half full, so that it keeps moving.
 func (s *Sender) Send(urgent bool) (ask bool) {
 	s.unasked = min(s.unasked, s.board.Len()) + 1
-	if ask = urgent || 4*s.unasked >= s.Window(); ask {
+	if ask = urgent || 4*s.unasked >= s.Window() && 2*(s.board.Len()+1) >= s.Window(); ask {
 		s.unasked = 0
 	}
 	s.record(ask)
