@@ -37,6 +37,9 @@ func (d *Device) drain() error {
 		return nil
 	}
 	d.closing.begun = true
+	for _, c := range d.contexts {
+		c.closed = true
+	}
 	timer := d.e.NewTimer(verbs.JobFunc(func() {
 		d.closing.impatient = true
 		d.closing.progress.Signal()

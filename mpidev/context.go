@@ -43,7 +43,7 @@ func (d *Device) NewContext(id uint64, members []int32) (*Context, error) {
 	if d.contexts[id] != nil || d.retired[id] {
 		return nil, fmt.Errorf("%w: context %#x has been used", ErrInvalid, id)
 	}
-	d.contexts[id] = c
+	d.contexts[id], c.closed = c, d.closing.begun
 	return c, nil
 }
 
@@ -181,8 +181,15 @@ func orZero(rankOrTag int) int {
 }
 
 func (c *Context) check(role string, rank, tag int) error {
+	if uint(rank) < uint(c.size) && uint(tag) <= MaxTag && !c.closed {
+		return nil
+	}
+	return c.complaint(role, rank, tag)
+}
+
+func (c *Context) complaint(role string, rank, tag int) error {
 	switch {
-	case c.closed || c.d.closing.begun:
+	case c.closed:
 		return ErrClosed
 	case (rank < 0 || rank >= c.size) && rank != ProcNull:
 		return fmt.Errorf("%w: %s rank %d is not in a communicator of size %d", ErrInvalid, role, rank, c.size)

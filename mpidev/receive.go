@@ -114,7 +114,11 @@ func (d *Device) discard(q *queues, m *message) {
 
 // deliver gives a message to the receive that it matched.
 func (p *peer) deliver(o *op, v *envelope) {
-	n, err := o.accept(v)
+	n := v.size
+	var err error
+	if n != len(o.buf) || v.signature != o.typ.Signature {
+		n, err = o.accept(v)
+	}
 	o.peer, o.status = p, Status{Source: int(v.key.Source), Tag: int(v.key.Tag), Count: o.typ.count(n)}
 	if v.is(isRendezvous) {
 		o.buf, o.err = o.buf[:n], err

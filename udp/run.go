@@ -25,6 +25,11 @@ func (r Run) Datagrams() iter.Seq2[int, []byte] {
 	}
 }
 
+// plainlyAdmit is Check for the commonest run, in few enough instructions to be inlined.
+func (l *Limits) plainlyAdmit(r *Run) bool {
+	return len(r.Data) == r.Segment && r.Segment <= l.Datagram && r.Addr.Addr().Is4() && r.Addr.Port() != 0
+}
+
 // Check returns the error with which a link of these limits refuses to send r, or nil. It is for implementations of
 // [Link]: the kernel answers several of these mistakes with the EINVAL that also means a path without offload.
 func (l *Limits) Check(r *Run) error {

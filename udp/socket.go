@@ -138,6 +138,9 @@ func (s *Socket) Send(runs []Run) (n int, err error) {
 	for n < len(runs) {
 		batch := runs[n:min(n+batchRuns, len(runs))]
 		for i := range batch {
+			if s.limits.plainlyAdmit(&batch[i]) {
+				continue
+			}
 			if err := s.limits.Check(&batch[i]); err != nil {
 				if i == 0 {
 					return n, err

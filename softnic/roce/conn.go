@@ -173,8 +173,8 @@ func (c *conn) setBlocked(blocked bool) {
 
 func (c *conn) giveUp() {
 	err := fmt.Errorf("%w from %v for %v", verbs.RetryExceeded, c.peer, c.port.config.Patience)
-	if cause := c.port.out.lastError; cause != nil {
-		err = fmt.Errorf("%w (an earlier send failed: %w)", err, cause)
+	if out := &c.port.out; out.lastErrorTo == c.peer {
+		err = fmt.Errorf("%w (an earlier send failed: %w)", err, out.lastError)
 	}
 	if c.sendQueue.Len() > 0 {
 		c.complete(verbs.RetryExceeded)

@@ -31,9 +31,10 @@ type outbox struct {
 	flow     wire.Flow
 	overflow bool // a packet did not fit
 
-	stalled   bool // the link has no room for the runs
-	retry     *timer.Timer
-	lastError error // the latest that lost a run
+	stalled     bool // the link has no room for the runs
+	retry       *timer.Timer
+	lastError   error // the latest that lost a run
+	lastErrorTo netip.AddrPort
 }
 
 func newOutbox(p *port) outbox {
@@ -79,7 +80,7 @@ func (o *outbox) add(to *netip.AddrPort, packet *wire.Packet) {
 		run.Addr, run.Data, run.Segment = *to, datagram, n
 		o.packets = 0
 		if *to != o.flow.To {
-			o.flow = wire.Flow{From: o.port.addr, To: *to}
+			o.flow.Reset(&o.port.addr, to)
 		}
 	}
 	packet.Encode(datagram, &o.flow, o.packets)
@@ -102,25 +103,34 @@ func (o *outbox) extensible(to *netip.AddrPort, n int) *udp.Run {
 
 // flush sends the runs, and reports whether the outbox is empty.
 func (o *outbox) flush() bool {
-	for sent := 0; sent < len(o.runs); {
-		n, err := o.port.link.Send(o.runs[sent:])
-		sent += n
-		switch {
-		case err == nil:
-		case errors.Is(err, udp.ErrBusy):
-			o.runs = slices.Delete(o.runs, 0, sent)
-			o.stalled = true
-			o.retry.Advance(o.port.core.Now() + busyRetry)
+	for len(o.runs) > 0 {
+		sent, err := o.port.link.Send(o.runs)
+		if err == nil {
+			break
+		}
+		if !o.cope(sent, err) {
 			return false
-		case errors.Is(err, udp.ErrNoSegmentation) && o.segments > 1:
-			o.runs, o.segments, sent = unsegmented(o.runs[sent:]), 1, 0
-		default:
-			o.lastError = err
-			o.port.counters.SendErrors++
-			sent++
 		}
 	}
 	o.runs, o.used, o.overflow, o.stalled = o.runs[:0], 0, false, false
+	return true
+}
+
+// cope keeps the runs that are still to go after an error, and reports whether to go on at once.
+func (o *outbox) cope(sent int, err error) bool {
+	o.runs = slices.Delete(o.runs, 0, sent)
+	switch {
+	case errors.Is(err, udp.ErrBusy):
+		o.stalled = true
+		o.retry.Advance(o.port.core.Now() + busyRetry)
+		return false
+	case errors.Is(err, udp.ErrNoSegmentation) && o.segments > 1:
+		o.runs, o.segments = unsegmented(o.runs), 1
+	default:
+		o.lastError, o.lastErrorTo = err, o.runs[0].Addr
+		o.runs = slices.Delete(o.runs, 0, 1)
+		o.port.counters.SendErrors++
+	}
 	return true
 }
 

@@ -78,39 +78,37 @@ func (p *port) Fetch() bool {
 
 func (p *port) Deliver(now time.Duration) bool {
 	for i := range p.fetched {
-		run := &p.fetched[i]
-		if run.Addr != p.inbound.From {
-			p.inbound = wire.Flow{From: run.Addr, To: p.addr}
-		}
-		p.counters.BytesReceived += uint64(len(run.Data))
-		for rest := run.Data; len(rest) > 0; {
-			n := min(run.Segment, len(rest))
-			p.receive(now, &run.Addr, rest[:n])
-			rest = rest[n:]
-		}
+		p.receive(now, &p.fetched[i])
 	}
-	p.fetched = nil
 	return p.ready.Len() > 0 || !p.out.empty()
 }
 
-func (p *port) receive(now time.Duration, from *netip.AddrPort, datagram []byte) {
-	p.counters.PacketsReceived++
-	var packet wire.Packet
-	switch {
-	case !p.inbound.Verify(datagram):
-		p.counters.BadCRC++
-	case !packet.Decode(datagram):
-		p.counters.Malformed++
-	case packet.Opcode == wire.UDSendOnly:
-		p.cm.receive(*from, &packet)
-	default:
-		if c := p.find(packet.DestQP, from); c != nil {
-			c.receive(now, &packet, datagram)
-		} else {
-			p.counters.Strays++
-		}
+func (p *port) receive(now time.Duration, run *udp.Run) {
+	if run.Addr != p.inbound.From {
+		p.inbound.Reset(&run.Addr, &p.addr)
 	}
-	p.core.Dispatch()
+	p.counters.BytesReceived += uint64(len(run.Data))
+	var packet wire.Packet
+	for id, rest := 0, run.Data; len(rest) > 0; id++ {
+		datagram := rest[:min(run.Segment, len(rest))]
+		rest = rest[len(datagram):]
+		p.counters.PacketsReceived++
+		switch {
+		case !p.inbound.Verify(datagram, id):
+			p.counters.BadCRC++
+		case !packet.Decode(datagram):
+			p.counters.Malformed++
+		case packet.Opcode == wire.UDSendOnly:
+			p.cm.receive(run.Addr, &packet)
+		default:
+			if c := p.find(packet.DestQP, &run.Addr); c != nil {
+				c.receive(now, &packet, datagram)
+			} else {
+				p.counters.Strays++
+			}
+		}
+		p.core.Dispatch()
+	}
 }
 
 // find returns the connection with the number, if the sender is its peer.

@@ -33,19 +33,33 @@ func maskEffect(bits byte) uint32 { return crc.Unshift(uint32(bits), 4) }
 
 var fullMask = maskEffect(0xff)
 
-// A Flow computes the ICRCs of packets from one address to another. It remembers the last length, which mostly repeats.
+// A Flow computes the ICRCs of packets from one address to another. It remembers two lengths: mostly those of a full
+// packet and of a message's last.
 type Flow struct {
-	From, To netip.AddrPort // to change them, make a new Flow
-	length   int
-	state    uint32
+	From, To        netip.AddrPort // only Reset may change them
+	recent, earlier start
 }
 
-// seed is the register at the start of the BTH of a datagram with IP ID 0, and with BTH byte 4 zero.
-func (f *Flow) seed(length int) uint32 {
-	if length != f.length {
-		f.compute(length)
+// Reset points the flow at other addresses.
+func (f *Flow) Reset(from, to *netip.AddrPort) {
+	f.From, f.To, f.recent, f.earlier = *from, *to, start{}, start{}
+}
+
+// A start is the register at the BTH of a datagram of some length, with IP ID 0 and with BTH byte 4 zero.
+type start struct {
+	length, state uint32
+}
+
+func (f *Flow) seed(length, id int) uint32 {
+	if uint32(length) != f.recent.length {
+		if f.recent, f.earlier = f.earlier, f.recent; uint32(length) != f.recent.length {
+			f.compute(length)
+		}
 	}
-	return f.state
+	if id == 0 {
+		return f.recent.state
+	}
+	return f.recent.state ^ idEffects[id%MaxID]
 }
 
 func (f *Flow) compute(length int) {
@@ -61,16 +75,16 @@ func (f *Flow) compute(length int) {
 	be.PutUint16(h[28:], f.From.Port())
 	be.PutUint16(h[30:], f.To.Port())
 	be.PutUint16(h[32:], uint16(8+length))
-	f.length, f.state = length, crc.Update(^uint32(0), h[:])^fullMask
+	f.recent = start{uint32(length), crc.Update(^uint32(0), h[:]) ^ fullMask}
 }
 
-// Verify reports whether the datagram's ICRC is right for some IP ID below [MaxID].
-func (f *Flow) Verify(datagram []byte) bool {
+// Verify reports whether the datagram's ICRC is right for some IP ID below [MaxID]. A right guess saves solving for it.
+func (f *Flow) Verify(datagram []byte, guess int) bool {
 	end := len(datagram) - ICRCLen
 	if end < BTHLen {
 		return false
 	}
-	state := f.seed(len(datagram))
+	state := f.seed(len(datagram), guess)
 	if congestion := datagram[4]; congestion != 0 {
 		state ^= maskEffect(congestion)
 	}

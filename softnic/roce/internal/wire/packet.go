@@ -108,19 +108,9 @@ func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 	be.PutUint64(bth, uint64(p.Opcode)<<56|uint64(pad)<<52|defaultPKey<<32|uint64(p.DestQP&mask24))
 	be.PutUint32(bth[8:], psn)
 	header, end := p.Opcode.headerLen(), len(dst)-ICRCLen
-	switch h := dst[BTHLen:]; {
-	case header == BTHLen:
-	case p.Opcode.is(hasRETH):
-		be.PutUint64(h, p.RETH.Addr)
-		be.PutUint32(h[8:], p.RETH.Key)
-		be.PutUint32(h[12:], p.RETH.Len)
-	case p.Opcode.is(hasAETH):
-		be.PutUint32(h, uint32(p.AETH.Syndrome)<<24|p.AETH.MSN&mask24)
-	case p.Opcode.is(hasDETH):
-		be.PutUint32(h, p.DETH.QKey)
-		be.PutUint32(h[4:], p.DETH.SrcQP&mask24)
+	if header > BTHLen {
+		p.encodeExtension(dst[BTHLen:])
 	}
-
 	tail := dst[header+len(p.Payload) : end]
 	if pad != 0 {
 		clear(tail[:pad])
@@ -128,10 +118,7 @@ func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 	if p.HasTrailer {
 		be.PutUint32(tail[pad:], uint32(p.Trailer.Window)<<24|p.Trailer.Next&mask24)
 	}
-	state := flow.seed(len(dst))
-	if id != 0 {
-		state ^= idEffects[id]
-	}
+	state := flow.seed(len(dst), id)
 	if len(p.Payload) < fusedCopy {
 		copy(dst[header:], p.Payload)
 		state = crc.Update(state, dst[:end])
@@ -164,8 +151,29 @@ func (p *Packet) Decode(datagram []byte) bool {
 	if !p.Opcode.is(known) || end < header || datagram[1]&0xf != 0 || be.Uint16(datagram[2:])|0x8000 != defaultPKey {
 		return false
 	}
-	switch h := datagram[BTHLen:]; {
-	case header == BTHLen:
+	if header > BTHLen {
+		p.decodeExtension(datagram[BTHLen:])
+	}
+	p.Payload = datagram[header:end]
+	return true
+}
+
+func (p *Packet) encodeExtension(h []byte) {
+	switch be := binary.BigEndian; {
+	case p.Opcode.is(hasRETH):
+		be.PutUint64(h, p.RETH.Addr)
+		be.PutUint32(h[8:], p.RETH.Key)
+		be.PutUint32(h[12:], p.RETH.Len)
+	case p.Opcode.is(hasAETH):
+		be.PutUint32(h, uint32(p.AETH.Syndrome)<<24|p.AETH.MSN&mask24)
+	case p.Opcode.is(hasDETH):
+		be.PutUint32(h, p.DETH.QKey)
+		be.PutUint32(h[4:], p.DETH.SrcQP&mask24)
+	}
+}
+
+func (p *Packet) decodeExtension(h []byte) {
+	switch be := binary.BigEndian; {
 	case p.Opcode.is(hasRETH):
 		p.RETH = RETH{Addr: be.Uint64(h), Key: be.Uint32(h[8:]), Len: be.Uint32(h[12:])}
 	case p.Opcode.is(hasAETH):
@@ -173,6 +181,4 @@ func (p *Packet) Decode(datagram []byte) bool {
 	case p.Opcode.is(hasDETH):
 		p.DETH = DETH{QKey: be.Uint32(h), SrcQP: be.Uint32(h[4:]) & mask24}
 	}
-	p.Payload = datagram[header:end]
-	return true
 }
