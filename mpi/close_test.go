@@ -168,3 +168,38 @@ func TestCloseLeavesNoGoroutine(t *testing.T) {
 		return !strings.Contains(all, "verbena/softnic") && !strings.Contains(all, "verbena/mpidev") && !strings.Contains(all, "verbena/udp")
 	}, time.Minute, time.Millisecond)
 }
+
+func TestCollectiveFailsIfAPeerHasClosedTheCommunicator(t *testing.T) {
+	bothProtocols(t, func(t *testing.T, n int) {
+		simulate(t, 2, func(world *mpi.Comm, _ *sim.Host) {
+			c, err := world.Dup()
+			require.NoError(t, err)
+			if world.Rank() == 0 {
+				require.NoError(t, c.Close())
+			} else {
+				err := mpi.Allgather(c, make([]byte, 2*n), make([]byte, n))
+				requirePeerError(t, err, 0)
+				require.ErrorContains(t, err, "closed the communicator")
+			}
+			requireUsable(t, world)
+		})
+	})
+}
+
+func TestClosedCommunicatorsLeaveNothingBehind(t *testing.T) {
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	simulate(t, 1, func(world *mpi.Comm, _ *sim.Host) {
+		before := heap()
+		for range 100_000 {
+			c, err := world.Dup()
+			require.NoError(t, err)
+			require.NoError(t, c.Close())
+		}
+		require.Less(t, heap()-before, int64(500_000))
+	})
+}

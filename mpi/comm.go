@@ -42,8 +42,10 @@ func (c *Comm) proposeContext() uint64 {
 
 // Dup returns a communicator with the same ranks. It is collective.
 func (c *Comm) Dup() (*Comm, error) {
+	defer c.process.device.ExpectContext()()
+	// A broadcast would let its root use the id before others had begun to expect it.
 	id := []uint64{c.proposeContext()}
-	if err := Bcast(c, id, 0); err != nil {
+	if err := Allreduce(c, id, id, Max); err != nil {
 		return nil, err
 	}
 	return c.process.newComm(id[0], c.context.Members())
@@ -56,6 +58,7 @@ func (c *Comm) Split(color, key int) (*Comm, error) {
 		color, key, peer int64
 		context          uint64
 	}
+	defer c.process.device.ExpectContext()()
 	wishes := make([]wish, c.Size())
 	wishes[c.Rank()] = wish{int64(color), int64(key), int64(c.context.Member(c.Rank())), c.proposeContext()}
 	if err := Allgather(c, wishes, wishes); err != nil || color < 0 {

@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 	"time"
 
@@ -111,5 +112,41 @@ func TestWaitAllOutlastsAFailure(t *testing.T) {
 		requireError(t, err, mpi.ErrInvalid, "request 1", "rank 9")
 		require.Equal(t, []int{7}, buf)
 		requireOver(t, late, mpi.ErrInvalid)
+	}))
+}
+
+func TestEndedContextCannotEndALaterCall(t *testing.T) {
+	// On one P, the goroutine that reports the context's end runs only when rank 1 lets it.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	simulate(t, 2, byRank(func(world *mpi.Comm, _ *sim.Host) {
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		r := mpi.Irecv(world, make([]byte, 1), 0, 0)
+		_, err := r.WaitContext(ctx)
+		require.ErrorIs(t, err, context.Canceled)
+		require.NoError(t, mpi.Send(world, payload(0, 1), 0, 0))
+		require.NoError(t, wait(r))
+		expect(t, world, payload(7, 8), 1, 0)
+	}, func(world *mpi.Comm, h *sim.Host) {
+		h.Sleep(5 * time.Millisecond)
+		runtime.Gosched()
+		require.NoError(t, mpi.Send(world, payload(7, 8), 0, 0))
+	}))
+}
+
+func TestWaitsThatNeedNoPollDoNotStarvePeers(t *testing.T) {
+	simulate(t, 2, byRank(func(world *mpi.Comm, h *sim.Host) {
+		large := mpi.Irecv(world, make([]byte, rendezvous), 1, 9)
+		a, b := make([]byte, 1), make([]byte, 1)
+		for range 100 {
+			require.NoError(t, mpi.WaitAll(mpi.Irecv(world, a, 0, 0), mpi.Irecv(world, b, 0, 1),
+				mpi.Isend(world, payload(0, 1), 0, 0), mpi.Isend(world, payload(1, 1), 0, 1)))
+			h.Sleep(time.Millisecond)
+		}
+		require.NoError(t, wait(large))
+	}, func(world *mpi.Comm, h *sim.Host) {
+		h.Sleep(20 * time.Millisecond)
+		require.NoError(t, mpi.Send(world, payload(0, rendezvous), 0, 9))
+		require.Less(t, h.Now(), 25*time.Millisecond)
 	}))
 }

@@ -76,10 +76,5 @@ func Init(ctx context.Context, opts ...Option) (*Comm, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mpi: cannot join the job: %w", err)
 	}
-	world, err := p.newComm(0, nil)
-	if err != nil {
-		return nil, err
-	}
-	world.leavesJob = true
-	return world, nil
+	return &Comm{process: p, context: p.device.World(), leavesJob: true}, nil
 }

@@ -12,6 +12,8 @@ import (
 // A collective that fails at one rank would leave the others waiting. So the rank tells its neighbours in the list, and
 // they tell theirs.
 
+var errContextClosed = errors.New("it has closed the communicator")
+
 // A Stamp is what all ranks of a collective must agree on. Each of its messages carries one.
 type Stamp struct {
 	Kind, Op  uint8
@@ -51,11 +53,17 @@ func (p *peer) admit(v *envelope, o *op) bool {
 	if o != nil {
 		k = o.collective
 	} else if k = p.d.running.Find(v.key); k == nil {
-		c := p.d.pastCall(v.key)
-		if c != nil {
+		c, orphaned := p.d.pastCall(v.key), p.d.orphaned(v.key.Context)
+		switch {
+		case c != nil:
 			p.turnAway(c, v)
+		// Only an inquiry is answered. A rank that closed on its way out with an error has reported that by then.
+		case orphaned && v.is(isInquiry):
+			p.tellFailure(over, v.key, &PeerError{p.d.config.Self, errContextClosed})
+		case orphaned:
+			p.spurn(v)
 		}
-		return c == nil
+		return c == nil && !orphaned
 	}
 	if k.stamp == v.stamp {
 		return true
@@ -196,7 +204,7 @@ func (p *peer) onAbort(call match.Key, err error) {
 	key := match.Key{Context: call.Context, Source: math.MaxInt32, Tag: call.Tag, Step: math.MaxUint32}
 	if k := d.running.Find(key); k != nil {
 		k.run.Fail(err)
-	} else if d.pastCall(key) == nil {
+	} else if d.pastCall(key) == nil && !d.orphaned(key.Context) {
 		d.keep(&d.collectives, p, &envelope{key: key}).err = err
 	}
 }

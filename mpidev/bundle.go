@@ -37,7 +37,7 @@ type bundle struct {
 	index       int // in the packer's list
 
 	cycle    uint64 // the packer's waits at the program's last send, plus one
-	followed bool   // the first send of that cycle was
+	followed bool   // whether that cycle has been a burst
 	bursts   int    // cycles in a row before it that were bursts
 }
 
@@ -99,7 +99,7 @@ func (p *peer) postBundle() {
 	}
 }
 
-// hurry sends the open bundle when the NIC next sends, so that the records of one batch of work still share it.
+// hurry sends the open bundle, and every other peer's, when the NIC next sends, so that the records of one batch of work still share it.
 func (p *peer) hurry() {
 	if d := p.d; !d.deferred {
 		d.deferred = true

@@ -54,7 +54,7 @@ type collective struct {
 func (c *Context) Collective(call *Call) error {
 	defer c.d.enter().leave()
 	o := c.start(call)
-	if c.d.endBurst(); o.state != finished {
+	for c.d.endBurst(); o.state != finished; {
 		c.blocking = true
 		err := c.d.e.Wait(&o.ended)
 		if c.blocking = false; err != nil {

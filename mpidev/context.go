@@ -29,8 +29,37 @@ type Context struct {
 	calls
 }
 
-// NewContext returns the context with an id that all its members agree on, and that none of them uses for another.
-// Members lists them by rank and includes the device itself; nil means every peer. Messages may arrive before the call.
+// ExpectContext must come before a peer can learn the id of a context that the device will join, and done after
+// NewContext or the failure to agree. In between, the device keeps messages for contexts that it does not know. At other
+// times it takes them for those of a closed one, so it need not remember any.
+func (d *Device) ExpectContext() (done func()) {
+	defer d.enter().leave()
+	d.expecting++
+	return d.stopExpecting
+}
+
+func (d *Device) stopExpecting() {
+	defer d.enter().leave()
+	d.expecting--
+	d.dropOrphans()
+}
+
+// orphaned reports whether nothing will ever ask for a context's messages.
+func (d *Device) orphaned(context uint64) bool { return d.expecting == 0 && d.contexts[context] == nil }
+
+func (d *Device) dropOrphans() {
+	for _, q := range [...]*queues{&d.pointToPoint, &d.collectives} {
+		for m := range q.unexpected.All {
+			if d.orphaned(m.Key.Context) && (q == &d.pointToPoint || d.running.Find(m.Key) == nil) {
+				m.from.spurn(&m.envelope)
+				d.discard(q, m)
+			}
+		}
+	}
+}
+
+// NewContext returns the context with an id that all its members agree on, and that none of them ever uses for another.
+// Members lists them by rank and includes the device itself. Nil means every peer.
 func (d *Device) NewContext(id uint64, members []int32) (*Context, error) {
 	c := &Context{d: d, id: id, members: members, rank: d.config.Self, size: d.config.Size}
 	if members != nil {
@@ -40,8 +69,8 @@ func (d *Device) NewContext(id uint64, members []int32) (*Context, error) {
 		}
 	}
 	defer d.enter().leave()
-	if d.contexts[id] != nil || d.retired[id] {
-		return nil, fmt.Errorf("%w: context %#x has been used", ErrInvalid, id)
+	if d.contexts[id] != nil {
+		return nil, fmt.Errorf("%w: context %#x exists", ErrInvalid, id)
 	}
 	d.contexts[id], c.closed = c, d.closing.begun
 	return c, nil
@@ -80,13 +109,7 @@ func (c *Context) Close() {
 	}
 	c.closed = true
 	delete(d.contexts, c.id)
-	d.retired[c.id] = true
-	for m := range d.pointToPoint.unexpected.All {
-		if m.Key.Context == c.id {
-			m.from.spurn(&m.envelope)
-			d.discard(&d.pointToPoint, m)
-		}
-	}
+	d.dropOrphans()
 }
 
 // Send returns when buf may be used again.
@@ -114,7 +137,8 @@ func (c *Context) Isend(buf offload.Buffer, typ Type, dest, tag int) Request {
 func (c *Context) Recv(buf offload.Buffer, typ Type, source, tag int) (Status, error) {
 	defer c.d.enter().leave()
 	o := c.recv(buf, typ, source, tag)
-	if c.d.endBurst(); o.state != finished {
+	// This is await without its frame, which would cost a mispredicted return.
+	for c.d.endBurst(); o.state != finished; {
 		if err := c.d.e.Wait(&o.ended); err != nil {
 			return Status{}, closed(err)
 		}

@@ -32,6 +32,7 @@ type Config struct {
 type Device struct {
 	nic    verbs.Device
 	config Config
+	world  *Context
 
 	// The rest belongs to the engine.
 	e     verbs.Engine
@@ -40,12 +41,12 @@ type Device struct {
 	inbox inbox
 	wr    verbs.SendWR // being posted; on the stack it would escape
 
-	peers    []*peer // by number; nil until needed
-	known    []*peer
-	broken   []*peer // whose connections failed
-	starved  []*peer // that hold messages for us and have no credit
-	contexts map[uint64]*Context
-	retired  map[uint64]bool // the ids of closed contexts, to tell a late message from an early one
+	peers     []*peer // by number; nil until needed
+	known     []*peer
+	broken    []*peer // whose connections failed
+	starved   []*peer // that hold messages for us and have no credit
+	contexts  map[uint64]*Context
+	expecting int // contexts that are being agreed on
 
 	pointToPoint, collectives queues
 	running                   match.Receives[collective]
@@ -83,9 +84,9 @@ func Open(nic verbs.Device, config Config) (*Device, error) {
 	if config.Describe == nil {
 		config.Describe = func(s Stamp) string { return fmt.Sprintf("%+v", s) }
 	}
-	d := &Device{
-		nic: nic, config: config, peers: make([]*peer, config.Size), contexts: map[uint64]*Context{}, retired: map[uint64]bool{},
-	}
+	d := &Device{nic: nic, config: config, peers: make([]*peer, config.Size), contexts: map[uint64]*Context{}}
+	d.world = &Context{d: d, rank: config.Self, size: config.Size}
+	d.contexts[0] = d.world
 	if err := d.start(); err != nil {
 		return nil, err
 	}
@@ -115,6 +116,9 @@ func (d *Device) start() (err error) {
 	d.keepalive.Reset(keepaliveInterval)
 	return nil
 }
+
+// World is the context of all peers, with the id 0.
+func (d *Device) World() *Context { return d.world }
 
 func (d *Device) enter() *Device {
 	d.nic.Enter()

@@ -68,7 +68,7 @@ func (p *peer) onEnvelope(v *envelope) {
 		q.posted.Remove(&o.Entry)
 		p.settle(v)
 		p.deliver(o, v)
-	case !v.is(isCollective) && d.retired[v.key.Context]:
+	case !v.is(isCollective) && d.orphaned(v.key.Context):
 		p.spurn(v)
 		p.settle(v)
 	default:

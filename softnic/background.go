@@ -12,6 +12,8 @@ const (
 	watchdog = 2 * time.Millisecond
 	// grace replaces it when work is unfinished. A caller that comes straight back to wait then wakes nobody.
 	grace = 25 * time.Microsecond
+	// tightLoop is the most time between the polls of a caller that does nothing else.
+	tightLoop = 50 * time.Microsecond
 	// pushMargin is how near the alarm may come before a caller puts it off, which takes a few microseconds.
 	pushMargin = 200 * time.Microsecond
 	// linger is how long the background polls after a packet. It bridges the gaps in a transfer, where a sleep would leave
@@ -144,7 +146,7 @@ func (e *engine) displaceBackground() {
 // one that computes between polls, the two would pass it back and forth.
 func (e *engine) polled() {
 	b, now := &e.background, e.Now()
-	if b.takeover != 0 || now-b.lastPoll < grace {
+	if b.takeover != 0 || now-b.lastPoll < tightLoop {
 		e.displaceBackground()
 		b.takeover = now + watchdog
 	}

@@ -32,12 +32,12 @@ func (e *engine) Wait(c *verbs.Cond) error {
 	}
 
 	d.cond, d.epoch = c, epoch
-	e.displaceBackground()
 	if e.busy() {
 		e.flush()
 	}
 	now := e.Now()
 	for idleSince, stale := now, false; c.Epoch() == epoch && !e.closed; stale = true {
+		e.displaceBackground()
 		busy := e.busy()
 		d.until = e.deadline()
 		until := min(d.until, e.postponeBackground())
@@ -66,8 +66,9 @@ func (e *engine) Wait(c *verbs.Cond) error {
 		if !e.closed {
 			e.step(fetched)
 		}
+		e.background.takeover = e.now + watchdog // only here, as a wait that ends without a poll has served no peer
 	}
-	d.cond, e.dirty, e.background.takeover = nil, true, e.now+watchdog
+	d.cond, e.dirty = nil, true
 	if e.closed {
 		e.closer.Unpark()
 		if c.Epoch() == epoch {

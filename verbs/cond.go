@@ -49,11 +49,14 @@ func (c *Cond) Unsubscribe(w Waker) {
 // become true.
 func Await(ctx context.Context, d Device, e Engine, c *Cond, done func() bool) error {
 	if ctx.Done() != nil && !done() {
+		waiting := true // stop does not wait for the function, and by the time it runs c may serve another purpose
 		stop := context.AfterFunc(ctx, func() {
 			defer d.Enter().Leave()
-			c.Signal()
+			if waiting {
+				c.Signal()
+			}
 		})
-		defer stop()
+		defer func() { waiting = false; stop() }()
 	}
 	for !done() {
 		if ctx.Err() != nil {

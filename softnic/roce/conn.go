@@ -99,10 +99,13 @@ func (c *conn) receive(now time.Duration, packet *wire.Packet, datagram []byte) 
 		c.onRequest(now, packet, datagram)
 	}
 	// In an exchange of single messages, an arrival leaves nothing to send.
-	if due := c.receiver.Due(); due > 0 && !c.wantsToSend() {
-		c.timer.Advance(due)
-	} else {
+	switch due := c.receiver.Due(); {
+	case due == 0 || c.wantsToSend():
 		c.wake()
+	case c.unread.valid:
+		c.timer.Advance(due)
+	default:
+		c.timer.Advance(min(due, c.sender.Deadline()))
 	}
 }
 

@@ -127,10 +127,9 @@ func (c *conn) agree(offer *wire.Message) {
 	c.path = newPath(Extensions(offer.Extensions)&AllExtensions&^p.config.Disable, min(offer.Datagram, p.link.Limits().Datagram))
 	c.receiver = recovery.NewReceiver(p.budget, recovery.Seq(c.firstPSN))
 	c.sender = recovery.NewSender(recovery.SenderConfig{
-		First: recovery.Seq(offer.PSN), Controller: p.config.NewController(), Patience: p.config.Patience,
-		GoBackN: !c.has(SelectiveRepeat),
+		First: recovery.Seq(offer.PSN), Window: offer.Window, Controller: p.config.NewController(),
+		Patience: p.config.Patience, GoBackN: !c.has(SelectiveRepeat),
 	})
-	c.sender.SetWindow(offer.Window)
 	c.window = wire.WindowOf(p.budget.Window(p.core.Now(), c.datagram))
 }
 

@@ -4,6 +4,7 @@ package host
 
 import (
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,10 +20,20 @@ func entersyscallblock()
 //go:linkname exitsyscall runtime.exitsyscall
 func exitsyscall()
 
-// reschedule is runtime.Gosched without the waking of another thread.
-//
-//go:linkname reschedule runtime.goyield
-func reschedule()
+//go:linkname goyield runtime.goyield
+func goyield()
+
+// reschedule is runtime.Gosched without the waking of another thread. A P looks at the global run queue on every 61st
+// pass through the scheduler, so it makes many, until one has let somebody run.
+func reschedule() {
+	const passes, somebodyRan = 16, 5 * time.Microsecond
+	start := time.Since(epoch)
+	for range passes {
+		if goyield(); time.Since(epoch)-start > somebodyRan {
+			return
+		}
+	}
+}
 
 // ppoll gives up its P, and sleeps until a descriptor is ready or a signal comes.
 //

@@ -119,6 +119,6 @@ func (s *Sender) sample(e *estimator, rtt time.Duration) {
 	e.add(rtt)
 	s.backoff = 0
 	if s.minRTT == 0 || rtt < s.minRTT {
-		s.minRTT = rtt
+		s.minRTT = max(rtt, leastRTT)
 	}
 }

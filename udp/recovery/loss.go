@@ -25,7 +25,8 @@ func (s *Sender) witness(p *packet, rtt time.Duration) {
 	if original {
 		serial = p.first
 		if p.wasLost {
-			s.reordering = min(s.reordering+s.minRTT/4, max(s.asked.mean, s.minRTT))
+			rtt := max(s.asked.mean, s.minRTT)
+			s.reordering = min(s.reordering+rtt/4, rtt)
 		}
 	}
 	if serial > s.newest {

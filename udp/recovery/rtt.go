@@ -4,8 +4,10 @@ import "time"
 
 const (
 	firstTimeout = 2 * time.Millisecond // before any sample
-	minTimeout   = 50 * time.Microsecond
-	maxTimeout   = 250 * time.Millisecond // how far backing off goes, unless the path is slower still
+	// leastRTT bounds the shortest round trip. A peer on the same processor can answer before the packet is stamped.
+	leastRTT   = 4 * time.Microsecond
+	minTimeout = 50 * time.Microsecond
+	maxTimeout = 250 * time.Millisecond // how far backing off goes, unless the path is slower still
 )
 
 // An estimator smooths the time that acknowledgements take, with the gains of RFC 6298.

@@ -10,7 +10,7 @@ import (
 // SenderConfig describes a [Sender].
 type SenderConfig struct {
 	First      Seq
-	Window     int // the receiver's, until it states another
+	Window     int // the receiver's, until SetWindow
 	Controller Controller
 	// Patience is how long the sender waits for a sign of life before it gives up.
 	Patience time.Duration
@@ -68,10 +68,10 @@ func (p *packet) resent() bool { return p.serial != p.first }
 
 // NewSender returns a sender with nothing in flight.
 func NewSender(config SenderConfig) Sender {
-	return Sender{
-		config: config, window: config.Controller.Window(), oldest: config.First, acked: config.First,
-		detector: detector{lossAt: host.Never},
-	}
+	s := Sender{config: config, window: config.Controller.Window(), oldest: config.First, acked: config.First}
+	s.lossAt = host.Never
+	s.SetWindow(config.Window)
+	return s
 }
 
 // Oldest is the first packet that is not finished.
@@ -125,7 +125,7 @@ func (s *Sender) record(asked bool) *packet {
 	return p
 }
 
-// Stamp records when the new packets left. It is apart from Send so that the clock can be read after they have.
+// Stamp records when the new packets left. It is apart from Send so that no read of the clock need delay them.
 func (s *Sender) Stamp(now time.Duration) {
 	for ; s.unstamped > 0; s.unstamped-- {
 		p := s.board.At(s.board.Len() - s.unstamped)
