@@ -70,3 +70,27 @@ func TestNegativeUnexpectedLimitIsRefused(t *testing.T) {
 	err := mpitest.Loopback(2, (*mpi.Comm).Barrier, mpi.WithUnexpectedLimit(-1, 0))
 	require.ErrorContains(t, err, "negative")
 }
+
+func TestNilCommunicatorIsAnError(t *testing.T) {
+	var c *mpi.Comm
+	buf := []int{1}
+	_, dupErr := c.Dup()
+	_, splitErr := c.Split(0, 0)
+	_, _, testErr := mpi.Irecv(c, buf, 0, 0).Test()
+	for _, err := range []error{
+		dupErr, splitErr, testErr, c.Barrier(), mpi.Send(c, buf, 0, 0), recv(c, buf, 0, 0),
+		wait(mpi.Isend(c, buf, 0, 0)), mpi.WaitAll(mpi.Iallreduce(c, buf, buf, mpi.Sum)),
+	} {
+		requireError(t, err, mpi.ErrInvalid, "the communicator is nil")
+	}
+}
+
+func TestAbortNeverReadsAsSuccess(t *testing.T) {
+	for code, want := range map[int]string{0: "code 1", 256: "code 1", 42: "code 42"} {
+		err := mpitest.Simulate(sim.New(sim.Config{}), 1, func(world *mpi.Comm, _ *sim.Host) error {
+			world.Abort(code)
+			return nil
+		})
+		require.ErrorContains(t, err, want)
+	}
+}

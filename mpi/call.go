@@ -43,8 +43,8 @@ func (c *Comm) start(k call) Request {
 
 // prepare checks a call and finds its task list. A call that it refuses has not taken its turn.
 func (c *Comm) prepare(k *call, ready *mpidev.Call) (err error) {
-	if k.element.err != nil {
-		return k.element.err
+	if err := c.refuses(k.element); err != nil {
+		return err
 	}
 	shape := coll.Call{Kind: k.kind, Rank: c.Rank(), Size: c.Size(), Root: k.root, ElemSize: 1}
 	if k.root < 0 || k.root >= shape.Size {
@@ -60,7 +60,7 @@ func (c *Comm) prepare(k *call, ready *mpidev.Call) (err error) {
 			return fmt.Errorf("%w: %v: elements of type %v cannot be reduced", ErrInvalid, k.kind, k.element.name)
 		}
 		if ready.Args.Kernel, err = offload.KernelFor(k.op, k.element.scalar); err != nil {
-			return fmt.Errorf("%w: %v: %w", ErrInvalid, k.kind, err)
+			return fmt.Errorf("%w: %v: %v is not an operator", ErrInvalid, k.kind, k.op)
 		}
 		shape.ElemSize = k.element.scalar.Size()
 		shape.Count /= shape.ElemSize

@@ -26,6 +26,14 @@ func (p *process) newComm(id uint64, members []int32) (*Comm, error) {
 	return &Comm{process: p, context: context}, nil
 }
 
+// refuses returns why c cannot carry the elements, or nil.
+func (c *Comm) refuses(e *element) error {
+	if c == nil {
+		return mpidev.ErrNoContext
+	}
+	return e.err
+}
+
 // Rank is the caller's number in the communicator, from 0.
 func (c *Comm) Rank() int { return c.context.Rank() }
 
@@ -42,6 +50,9 @@ func (c *Comm) proposeContext() uint64 {
 
 // Dup returns a communicator with the same ranks. It is collective.
 func (c *Comm) Dup() (*Comm, error) {
+	if c == nil {
+		return nil, mpidev.ErrNoContext
+	}
 	defer c.process.device.ExpectContext()()
 	// A broadcast would let its root use the id before others had begun to expect it.
 	id := []uint64{c.proposeContext()}
@@ -54,6 +65,9 @@ func (c *Comm) Dup() (*Comm, error) {
 // Split returns a communicator of the ranks that gave the same color, ordered by key and then by their rank here. A rank
 // that gives a negative color gets nil. It is collective.
 func (c *Comm) Split(color, key int) (*Comm, error) {
+	if c == nil {
+		return nil, mpidev.ErrNoContext
+	}
 	type wish struct {
 		color, key, peer int64
 		context          uint64
@@ -88,5 +102,11 @@ func (c *Comm) Close() error {
 	return nil
 }
 
-// Abort ends every rank of the job, with code as the launcher's exit status. It does not return.
-func (c *Comm) Abort(code int) { c.process.abort(code) }
+// Abort ends every rank of the job, with code as the launcher's exit status, or 1 if that would read as success. It
+// does not return.
+func (c *Comm) Abort(code int) {
+	if code&0xff == 0 {
+		code = 1
+	}
+	c.process.abort(code)
+}

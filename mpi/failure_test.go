@@ -83,10 +83,8 @@ func TestCallThatNeedsARankThatHasLeftFails(t *testing.T) {
 					h.Sleep(time.Second)
 					err := call(world)
 					requirePeerError(t, err, 0)
-					require.Less(t, h.Now(), time.Minute)
-					if connected {
-						require.ErrorIs(t, err, mpi.ErrLeft)
-					}
+					require.ErrorIs(t, err, mpi.ErrLeft)
+					require.Less(t, h.Now(), 10*time.Second)
 					h.Sleep(2*time.Minute - h.Now())
 				})
 			})

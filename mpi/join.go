@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 
 	"github.com/verbena-mpi/verbena/internal/pmi"
 	"github.com/verbena-mpi/verbena/udp"
@@ -24,10 +25,22 @@ const (
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
+// launched knows who holds the process's one line to its launcher.
+var launched struct {
+	sync.Mutex
+	by *process
+}
+
 func addressKey(rank int) string { return "verbena-address-" + strconv.Itoa(rank) }
+func leftKey(rank int) string    { return "verbena-left-" + strconv.Itoa(rank) }
 
 // join finds the rank's job through its launcher.
 func (p *process) join(ctx context.Context, c *config) error {
+	launched.Lock()
+	defer launched.Unlock()
+	if launched.by != nil && !launched.by.left.Load() {
+		return errors.New("this process has joined it already")
+	}
 	launcher, err := pmi.Open(ctx)
 	if errors.Is(err, pmi.ErrNoLauncher) {
 		return p.runAlone(c)
@@ -41,7 +54,7 @@ func (p *process) join(ctx context.Context, c *config) error {
 		}
 		return errors.Join(fmt.Errorf("rank %d: %w", launcher.Rank(), err), launcher.Close())
 	}
-	p.launcher = launcher
+	p.launcher, launched.by = launcher, p
 	return nil
 }
 
@@ -57,7 +70,12 @@ func (p *process) runAlone(c *config) error {
 	if err != nil {
 		return err
 	}
-	return p.open(Job{Size: 1, Key: []byte(rand.Text()), Link: link, Host: host.System{}}, c)
+	return p.open(Job{Size: 1, Key: []byte(rand.Text()), Link: link, Host: host.System{}, Abort: abortAlone}, c)
+}
+
+func abortAlone(code int) {
+	fmt.Fprintf(os.Stderr, "rank 0 aborted with code %d\n", code)
+	os.Exit(code)
 }
 
 // joinLaunched meets the other ranks twice: for the secret, which the NIC needs to open, and then for the addresses, so
@@ -92,6 +110,11 @@ func (p *process) joinLaunched(ctx context.Context, launcher *pmi.Client, c *con
 				return netip.AddrPort{}, err
 			}
 			return netip.ParseAddrPort(string(text))
+		},
+		// PMI shows a value only after a barrier, but verbena run does at once.
+		HasLeft: func(rank int) bool {
+			_, err := launcher.Get(leftKey(rank))
+			return err == nil
 		},
 		Abort: func(code int) {
 			_ = launcher.Abort(code) // if it cannot be told, it sees the exit

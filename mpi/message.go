@@ -17,8 +17,8 @@ const (
 // a correct program does not count on it. Messages from one rank that match one receive arrive in order.
 func Send[T any](c *Comm, buf []T, dest, tag int) error {
 	e := elementOf((*T)(nil))
-	if e.err != nil {
-		return e.err
+	if err := c.refuses(e); err != nil {
+		return err
 	}
 	return c.context.Send(bytesOf(buf), e.Type, dest, tag)
 }
@@ -27,8 +27,8 @@ func Send[T any](c *Comm, buf []T, dest, tag int) error {
 // the same, but []byte matches any.
 func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
 	e := elementOf((*T)(nil))
-	if e.err != nil {
-		return Status{}, e.err
+	if err := c.refuses(e); err != nil {
+		return Status{}, err
 	}
 	status, err := c.context.Recv(bytesOf(buf), e.Type, source, tag)
 	return Status(status), err
@@ -37,8 +37,8 @@ func Recv[T any](c *Comm, buf []T, source, tag int) (Status, error) {
 // Isend starts a [Send]. The program must not change buf until the request has ended.
 func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
 	e := elementOf((*T)(nil))
-	if e.err != nil {
-		return c.failed(e.err)
+	if err := c.refuses(e); err != nil {
+		return c.failed(err)
 	}
 	return Request{c.context.Isend(bytesOf(buf), e.Type, dest, tag)}
 }
@@ -46,8 +46,8 @@ func Isend[T any](c *Comm, buf []T, dest, tag int) Request {
 // Irecv starts a [Recv]. The program must not touch buf until the request has ended.
 func Irecv[T any](c *Comm, buf []T, source, tag int) Request {
 	e := elementOf((*T)(nil))
-	if e.err != nil {
-		return c.failed(e.err)
+	if err := c.refuses(e); err != nil {
+		return c.failed(err)
 	}
 	return Request{c.context.Irecv(bytesOf(buf), e.Type, source, tag)}
 }

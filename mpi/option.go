@@ -51,6 +51,9 @@ type Job struct {
 	Host host.Host
 	// Resolve returns the address of another rank's link. It may block, and must until that rank has joined.
 	Resolve func(rank int) (netip.AddrPort, error)
+	// HasLeft, if set, reports whether another rank is known to have closed its world. It may block. Without it, a call
+	// that needs a rank which left before they connected fails only when patience runs out.
+	HasLeft func(rank int) bool
 	// Abort ends the job, and does not return. Nil means os.Exit.
 	Abort func(code int)
 }

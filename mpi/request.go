@@ -18,7 +18,12 @@ type Status struct {
 	Count       int // in elements
 }
 
-func (c *Comm) failed(err error) Request { return Request{c.process.device.Failed(err)} }
+func (c *Comm) failed(err error) Request {
+	if c == nil {
+		return Request{mpidev.Unstarted}
+	}
+	return Request{c.process.device.Failed(err)}
+}
 
 // Wait returns when the operation has ended.
 func (r Request) Wait() (Status, error) {

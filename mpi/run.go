@@ -33,7 +33,11 @@ func Run(f func(world *Comm) error, opts ...Option) {
 	returned := false
 	defer func() {
 		if !returned {
-			fmt.Fprintf(os.Stderr, "rank %d: panic: %v\n\n%s", world.Rank(), recover(), debug.Stack())
+			why := "runtime.Goexit ended the rank's function"
+			if v := recover(); v != nil {
+				why = fmt.Sprint("panic: ", v)
+			}
+			fmt.Fprintf(os.Stderr, "rank %d: %s\n\n%s", world.Rank(), why, debug.Stack())
 			world.Abort(2)
 		}
 	}()

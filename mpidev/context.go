@@ -13,7 +13,7 @@ import (
 const (
 	AnySource = match.Any
 	AnyTag    = match.Any
-	ProcNull  = -2
+	ProcNull  = -1 << 30 // far from any slip in arithmetic on ranks
 	MaxTag    = math.MaxInt32
 )
 

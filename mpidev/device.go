@@ -21,6 +21,8 @@ type Config struct {
 	Self, Size int
 	// Resolve finds a peer's address, when the device first needs it. It may block.
 	Resolve func(peer int) (netip.AddrPort, error)
+	// HasLeft, if set, reports whether a peer that does not answer a first call is known to have left the job. It may block.
+	HasLeft func(peer int) bool
 	// Unexpected bounds what the device keeps for one peer before it is asked for. Past that, messages wait at the peer.
 	// A zero field means a share of 131,072 messages or 32 MiB.
 	Unexpected Credit
@@ -185,6 +187,7 @@ func (d *Device) probePeers() {
 			p.control(ping)
 		}
 		p.awaited, p.heard = false, false
+		p.askAfter()
 	}
 	for k := range d.running.All {
 		k.inquire()

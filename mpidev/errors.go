@@ -11,6 +11,8 @@ var (
 	ErrTruncate = errors.New("mpi: message truncated")
 	ErrMismatch = errors.New("mpi: ranks disagree")
 	ErrClosed   = errors.New("mpi: the communicator is closed")
+	// ErrNoContext is the use of a nil communicator.
+	ErrNoContext = fmt.Errorf("%w: the communicator is nil", ErrInvalid)
 	// ErrLeft is the cause in a [PeerError] when the peer ended its part in the job on purpose.
 	ErrLeft = errors.New("it has left the job")
 )

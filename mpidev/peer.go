@@ -81,6 +81,21 @@ func (p *peer) connect(addr netip.AddrPort, err error) {
 	}
 }
 
+// askAfter finds out whether a peer is silent because it has left. One that never connected could not say so.
+func (p *peer) askAfter() {
+	d := p.d
+	if !p.linked || p.connected || p.err != nil || d.config.HasLeft == nil {
+		return
+	}
+	d.e.Go(func() {
+		left := d.config.HasLeft(p.number)
+		defer d.enter().leave()
+		if left && !p.connected && p.err == nil {
+			p.fail(ErrLeft)
+		}
+	})
+}
+
 func (p *peer) createQP() (err error) {
 	d := p.d
 	p.qp, err = d.e.CreateQP(d.pd, verbs.QPConfig{

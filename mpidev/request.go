@@ -32,6 +32,17 @@ var (
 
 func (o *op) request() Request { return Request{o, o.generation} }
 
+// Unstarted is the request of an operation that had no context to start in. It fails with [ErrNoContext].
+var Unstarted = Request{generation: 1}
+
+// idle is the outcome of a request that has no op.
+func (r Request) idle() error {
+	if r == Unstarted {
+		return ErrNoContext
+	}
+	return nil
+}
+
 // Failed returns a request that has already ended with the error.
 func (d *Device) Failed(err error) Request {
 	defer d.enter().leave()
@@ -77,7 +88,7 @@ func (r Request) await() (Status, error) {
 // Wait returns when the operation has ended.
 func (r Request) Wait() (Status, error) {
 	if r.op == nil {
-		return Status{}, nil
+		return Status{}, r.idle()
 	}
 	d := r.op.d
 	defer d.enter().leave()
@@ -88,7 +99,7 @@ func (r Request) Wait() (Status, error) {
 // WaitContext is Wait, but stops waiting when ctx ends. The operation then goes on, and the request is not released.
 func (r Request) WaitContext(ctx context.Context) (Status, error) {
 	if r.op == nil {
-		return Status{}, nil
+		return Status{}, r.idle()
 	}
 	d := r.op.d
 	defer d.enter().leave()
@@ -102,7 +113,7 @@ func (r Request) WaitContext(ctx context.Context) (Status, error) {
 // Test drives the NIC for a step, and reports whether the operation has ended.
 func (r Request) Test() (Status, bool, error) {
 	if r.op == nil {
-		return Status{}, true, nil
+		return Status{}, true, r.idle()
 	}
 	d := r.op.d
 	defer d.enter().leave()
@@ -143,17 +154,20 @@ func WaitAll(n int, at func(int) Request) (first error) {
 	}()
 	for i := range n {
 		r := at(i)
-		if r.op == nil {
-			continue
-		}
-		if r.op.d != inside {
+		if r.op != nil && r.op.d != inside {
 			if inside != nil {
 				inside.leave()
 			}
 			inside = r.op.d.enter()
 			inside.endBurst()
 		}
-		if _, err := r.await(); err != nil && first == nil {
+		var err error
+		if r.op == nil {
+			err = r.idle()
+		} else {
+			_, err = r.await()
+		}
+		if err != nil && first == nil {
 			first = fmt.Errorf("request %d: %w", i, err)
 		}
 	}

@@ -23,11 +23,11 @@ func (d device) CreateCQ(config verbs.CQConfig) (verbs.CQ, error) {
 	return &cq{e: d.e, handler: config.Handler}, nil
 }
 
-func (e *engine) ownCQ(c verbs.CQ) (*cq, error) {
+func (e *engine) ownCQ(c verbs.CQ, role string) (*cq, error) {
 	if own, ok := c.(*cq); ok && own.e == e {
 		return own, nil
 	}
-	return nil, foreign("completion queue")
+	return nil, foreign(role + " completion queue")
 }
 
 func (c *cq) Poll(dst []verbs.Completion) int {

@@ -25,6 +25,9 @@ type Transport = transport.Transport
 // Open starts a device. It owns the transport, even if it fails. The host is [host.System], or one of a simulated
 // network.
 func Open(t Transport, h host.Host) (verbs.Device, error) {
+	if h == nil {
+		return nil, errors.Join(fmt.Errorf("%w: the host is nil", verbs.ErrInvalid), t.Close())
+	}
 	e := &engine{host: h, transport: t, random: rand.New(rand.NewChaCha8(h.Seed())), listeners: map[uint16]*listener{}}
 	e.regions = slots.New[region](e.random, 32)
 	if err := e.start(); err != nil {

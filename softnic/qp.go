@@ -28,8 +28,8 @@ func (p *pd) CreateQP(config verbs.QPConfig) (verbs.QP, error) {
 
 func (e *engine) CreateQP(p verbs.PD, config verbs.QPConfig) (verbs.QP, error) {
 	own, pdErr := e.ownPD(p)
-	sendCQ, sendErr := e.ownCQ(config.SendCQ)
-	recvCQ, recvErr := e.ownCQ(config.RecvCQ)
+	sendCQ, sendErr := e.ownCQ(config.SendCQ, "send")
+	recvCQ, recvErr := e.ownCQ(config.RecvCQ, "receive")
 	maxSend, maxSendErr := depth("MaxSend", config.MaxSend)
 	maxRecv, maxRecvErr := depth("MaxRecv", config.MaxRecv)
 	err := errors.Join(pdErr, sendErr, recvErr, maxSendErr, maxRecvErr)

@@ -92,7 +92,7 @@ func (s *Server) Handle(rank int, line string) ([]Reply, *Fault) {
 func (s *Server) Exited(rank int) *Fault {
 	switch s.ranks[rank] {
 	case initialized, inBarrier:
-		return &Fault{Rank: rank, Reason: "exited without Finalize"}
+		return &Fault{Rank: rank, Reason: "exited without Finalize (returning to mpi.Run, or closing the world)"}
 	case launched:
 		if s.absent == noRank {
 			s.absent = rank

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/udp"
@@ -35,7 +36,7 @@ func Simulate(network *sim.Network, size int, program Program, opts ...mpi.Optio
 	}
 	errs := make([]error, size)
 	for rank, world := range worlds {
-		hosts[rank].Go(func() { errs[rank] = finish(world, program(world, hosts[rank])) })
+		hosts[rank].Go(func() { errs[rank] = world.finish(program(world.Comm, hosts[rank])) })
 	}
 	err = network.Run()
 	return errors.Join(errors.Join(errs...), err)
@@ -59,26 +60,33 @@ func Loopback(size int, f func(world *mpi.Comm) error, opts ...mpi.Option) error
 	errs := make([]error, size)
 	var ranks sync.WaitGroup
 	for rank, world := range worlds {
-		ranks.Go(func() { errs[rank] = finish(world, f(world)) })
+		ranks.Go(func() { errs[rank] = world.finish(f(world.Comm)) })
 	}
 	ranks.Wait()
 	return errors.Join(errs...)
 }
 
+type member struct {
+	*mpi.Comm
+	left atomic.Bool
+}
+
 // join has every rank listening before any runs.
-func join(jobs []mpi.Job, opts []mpi.Option) ([]*mpi.Comm, error) {
-	worlds := make([]*mpi.Comm, len(jobs))
+func join(jobs []mpi.Job, opts []mpi.Option) ([]*member, error) {
+	worlds := make([]*member, 0, len(jobs))
 	for rank, job := range jobs {
 		job.Rank, job.Size = rank, len(jobs)
 		job.Resolve = func(peer int) (netip.AddrPort, error) { return jobs[peer].Link.Addr(), nil }
+		job.HasLeft = func(peer int) bool { return worlds[peer].left.Load() }
 		job.Abort = func(code int) { panic(fmt.Sprintf("rank %d aborted with code %d", rank, code)) }
-		var err error
-		if worlds[rank], err = mpi.Init(context.Background(), slices.Concat(opts, []mpi.Option{mpi.WithJob(job)})...); err != nil {
+		world, err := mpi.Init(context.Background(), slices.Concat(opts, []mpi.Option{mpi.WithJob(job)})...)
+		if err != nil {
 			for _, world := range worlds {
 				err = errors.Join(err, world.Close())
 			}
 			return nil, errors.Join(err, closeLinks(jobs[rank+1:]))
 		}
+		worlds = append(worlds, &member{Comm: world})
 	}
 	return worlds, nil
 }
@@ -90,9 +98,10 @@ func closeLinks(jobs []mpi.Job) (err error) {
 	return err
 }
 
-func finish(world *mpi.Comm, err error) error {
-	if err = errors.Join(err, world.Close()); err != nil {
-		return fmt.Errorf("rank %d: %w", world.Rank(), err)
+func (m *member) finish(err error) error {
+	err = errors.Join(err, m.Close())
+	if m.left.Store(true); err != nil {
+		return fmt.Errorf("rank %d: %w", m.Rank(), err)
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
-	if c.Patience <= 0 {
+	if c.Patience == 0 {
 		c.Patience = DefaultPatience
 	}
 	if c.NewController == nil {

@@ -51,6 +51,9 @@ func (p *port) Start(core transport.Core) error {
 	if limits.Datagram < minDatagram {
 		return fmt.Errorf("roce: the link carries datagrams of %d bytes, and RoCE needs %d", limits.Datagram, minDatagram)
 	}
+	if p.config.Patience < 0 {
+		return fmt.Errorf("%w: the patience is negative: %v", verbs.ErrInvalid, p.config.Patience)
+	}
 	p.core = core
 	p.conns = slots.New[*conn](core.Rand(), 24)
 	p.budget = recovery.NewBudget(limits)

@@ -37,6 +37,19 @@ func TestExitWithoutFinalizeFailsTheJobL6(t *testing.T) {
 	assert.Contains(t, o.stderr, "rank 2 on localhost exited without Finalize")
 }
 
+func TestEarlyReturnIsNamedByThoseWhoWait(t *testing.T) {
+	t.Parallel()
+	o := failLastRank(t, "return")
+	assert.Equal(t, 1, o.status)
+	assert.Contains(t, o.stderr, "rank 2: it has left the job")
+}
+
+func TestSecondInitIsRefused(t *testing.T) {
+	o := failLastRank(t, "init")
+	assert.Equal(t, 1, o.status)
+	assert.Contains(t, o.stderr, "this process has joined it already")
+}
+
 func TestErrorPastADeferredCloseEndsTheJob(t *testing.T) {
 	o := failLastRank(t, "error")
 	assert.Equal(t, 1, o.status)

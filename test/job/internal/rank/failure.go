@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -34,6 +35,11 @@ func abort(world *mpi.Comm) error {
 func exit(*mpi.Comm) error {
 	os.Exit(0)
 	return nil
+}
+
+func initAgain(*mpi.Comm) error {
+	_, err := mpi.Init(context.Background())
+	return err
 }
 
 func failPastClose(world *mpi.Comm) error {

@@ -30,6 +30,8 @@ var scenarios = map[string]func(*mpi.Comm) error{
 	"exit":       lastRank(exit),
 	"error":      lastRank(failPastClose),
 	"panic":      lastRank(panicPastClose),
+	"return":     lastRank(func(*mpi.Comm) error { return nil }),
+	"init":       lastRank(initAgain),
 	"barriers":   barriers,
 	"reduce":     reduce,
 	"isend":      unattendedIsend,
