@@ -17,36 +17,42 @@ type call struct {
 	element    *element
 	op         Op
 	root       int
+
+	ready mpidev.Call
 }
 
-func barrier() call { return operands[byte](coll.Barrier, nil, nil, 0, 0) }
-
-func operands[T any](kind coll.Kind, dst, src []T, op Op, root int) call {
-	return call{kind, bytesOf(dst), bytesOf(src), len(dst), len(src), elementOf((*T)(nil)), op, root}
+// set fills k in place, as copying it would have to wait for the stores.
+func set[T any](k *call, kind coll.Kind, dst, src []T, op Op, root int) {
+	k.kind, k.dst, k.src, k.nDst, k.nSrc = kind, bytesOf(dst), bytesOf(src), len(dst), len(src)
+	k.element, k.op, k.root = elementOf((*T)(nil)), op, root
 }
 
-func (c *Comm) run(k call) error {
-	var ready mpidev.Call
-	if err := c.prepare(&k, &ready); err != nil {
+func run[T any](c *Comm, kind coll.Kind, dst, src []T, op Op, root int) error {
+	var k call
+	set(&k, kind, dst, src, op, root)
+	if err := c.prepare(&k); err != nil {
 		return err
 	}
-	return c.context.Collective(&ready)
+	return c.context.Collective(&k.ready)
 }
 
-func (c *Comm) start(k call) Request {
-	var ready mpidev.Call
-	if err := c.prepare(&k, &ready); err != nil {
+func start[T any](c *Comm, kind coll.Kind, dst, src []T, op Op, root int) Request {
+	var k call
+	set(&k, kind, dst, src, op, root)
+	if err := c.prepare(&k); err != nil {
 		return c.failed(err)
 	}
-	return Request{c.context.StartCollective(&ready)}
+	return Request{c.context.StartCollective(&k.ready)}
 }
 
 // prepare checks a call and finds its task list. A call that it refuses has not taken its turn.
-func (c *Comm) prepare(k *call, ready *mpidev.Call) (err error) {
+func (c *Comm) prepare(k *call) (err error) {
+	ready := &k.ready
 	if err := c.refuses(k.element); err != nil {
 		return err
 	}
-	shape := coll.Call{Kind: k.kind, Rank: c.Rank(), Size: c.Size(), Root: k.root, ElemSize: 1}
+	var shape coll.Call
+	shape.Kind, shape.Rank, shape.Size, shape.Root, shape.ElemSize = k.kind, c.Rank(), c.Size(), k.root, 1
 	if k.root < 0 || k.root >= shape.Size {
 		return fmt.Errorf("%w: %v: root rank %d is not in a communicator of size %d", ErrInvalid, k.kind, k.root, shape.Size)
 	}
@@ -68,8 +74,9 @@ func (c *Comm) prepare(k *call, ready *mpidev.Call) (err error) {
 	if ready.Args.Dst = k.dst; !shape.InPlace {
 		ready.Args.Src = k.src
 	}
-	ready.Stamp = mpidev.Stamp{Kind: uint8(k.kind), Op: uint8(k.op), Root: int32(k.root), Signature: k.element.Signature, Bytes: bytes}
-	ready.List, err = c.process.list(shape)
+	s := &ready.Stamp
+	s.Kind, s.Op, s.Root, s.Signature, s.Bytes = uint8(k.kind), uint8(k.op), int32(k.root), k.element.Signature, bytes
+	ready.List, err = c.process.list(&shape)
 	return err
 }
 

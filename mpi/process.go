@@ -62,8 +62,8 @@ func (p *process) leave() error {
 	return err
 }
 
-func (p *process) list(call coll.Call) (*offload.List, error) {
+func (p *process) list(call *coll.Call) (*offload.List, error) {
 	p.listsMu.Lock()
 	defer p.listsMu.Unlock()
-	return p.lists.List(call)
+	return p.lists.List(*call)
 }

@@ -19,6 +19,8 @@ const (
 	// batchStreak is how many small runs must come without a pause before the receiver asks for several. A batch ends
 	// with a failed attempt inside the kernel, which a lone datagram should not wait for.
 	batchStreak = 8
+	// batchPenalty is how many more must come after a batch of one.
+	batchPenalty = 64
 )
 
 // A receiver reads runs that the kernel has merged, one at a time or in batches as the traffic suggests.
@@ -85,9 +87,12 @@ func (r *receiver) Receive() []Run {
 			n++
 		}
 	}
-	if largest >= largeRun || r.streak >= batchStreak && count == 1 {
+	switch {
+	case largest >= largeRun:
 		r.streak = 0
-	} else {
+	case r.streak >= batchStreak && count == 1:
+		r.streak = -batchPenalty
+	default:
 		r.streak = min(r.streak+1, batchStreak)
 	}
 	r.gro.read(fd, largest >= bulkDatagram || count == batchRuns || !r.runs[0].lone())
