@@ -16,7 +16,7 @@ const (
 	burstGap    = 50 * time.Microsecond
 	habit       = 3 // bursts in a row, after which the next is expected
 	// maxLinger leaves time for the background to wake within 200 µs.
-	maxLinger = 140 * time.Microsecond
+	maxLinger = 100 * time.Microsecond
 )
 
 // A packer knows which peers have an open bundle.
@@ -99,7 +99,7 @@ func (p *peer) postBundle() {
 	}
 }
 
-// hurry sends the open bundle, and every other peer's, when the NIC next sends, so that the records of one batch of work still share it.
+// hurry posts every open bundle when the NIC next sends, so that the records of one batch of work still share them.
 func (p *peer) hurry() {
 	if d := p.d; !d.deferred {
 		d.deferred = true
@@ -111,10 +111,12 @@ func (p *peer) hurry() {
 // the last few were followed by more: its bundle would have to wait for those in any case.
 func (p *peer) inBurst() bool {
 	if p.cycle != p.d.waits+1 {
-		if p.cycle, p.bursts = p.d.waits+1, p.bursts+1; !p.followed {
+		if p.followed {
+			p.bursts++
+		} else {
 			p.bursts = 0
 		}
-		p.followed = false
+		p.cycle, p.followed = p.d.waits+1, false
 		return p.bursts >= habit || p.records != nil
 	}
 	follows := p.records != nil || p.d.e.SinceSend() < burstGap

@@ -43,7 +43,7 @@ func (e *engine) Wait(c *verbs.Cond) error {
 		until := min(d.until, e.postponeBackground())
 
 		var fetched, tired bool
-		for e.stepOut(); !tired; tired, stale = !e.host.Spin(now-idleSince), true {
+		for e.stepOut(); !tired; stale = true {
 			// The clock is read before the poll, so that no read stands between a packet and its handler.
 			if stale {
 				now = e.host.Now()
@@ -51,6 +51,7 @@ func (e *engine) Wait(c *verbs.Cond) error {
 			if fetched = e.transport.Fetch(); fetched || busy || now >= until || d.kicked.Load() {
 				break
 			}
+			tired = !e.host.Spin(now - idleSince)
 		}
 		if e.enter(); tired && !d.kicked.Load() {
 			now, fetched = e.sleep()

@@ -23,8 +23,9 @@ func (e *engine) enter() *engine {
 func (e *engine) contend() {
 	e.spinners.Add(1)
 	locked := false
-	for try := 0; !locked && try < lockTries; try, locked = try+1, e.mu.TryLock() {
+	for try := 0; !locked && try < lockTries; try++ {
 		e.host.Yield()
+		locked = e.mu.TryLock()
 	}
 	if e.spinners.Add(-1); !locked {
 		e.sleepers.Add(1)

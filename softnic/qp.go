@@ -102,7 +102,9 @@ func (e *engine) PostSend(pair verbs.QP, wr *verbs.SendWR) error {
 	e.ring()
 	slot, err := q.conn.PostSend()
 	if err == nil {
-		slot.ID, slot.Buf, slot.RemoteAddr, slot.RKey, slot.Opcode, slot.Flags = wr.ID, wr.Buf, wr.RemoteAddr, wr.RKey, wr.Opcode, wr.Flags
+		// Field by field, as a wide copy would have to wait for the caller's stores.
+		slot.ID, slot.Buf, slot.Opcode, slot.Flags = wr.ID, wr.Buf, wr.Opcode, wr.Flags
+		slot.RemoteAddr, slot.RKey = wr.RemoteAddr, wr.RKey
 	}
 	return err
 }

@@ -38,8 +38,8 @@ func (s *sender) send(fd int, runs []Run) (int, error) {
 		// This spares the kernel the copying of a header.
 		to := &s.envelopes[0].addr
 		to.set(run.Addr)
-		data := unsafe.Pointer(unsafe.SliceData(run.Data))
-		result := rawSyscall(unix.SYS_SENDTO, uintptr(fd), data, uintptr(len(run.Data)), 0, unsafe.Pointer(to), unix.SizeofSockaddrInet4)
+		data, size := unsafe.Pointer(unsafe.SliceData(run.Data)), uintptr(len(run.Data))
+		result := rawSyscall(unix.SYS_SENDTO, uintptr(fd), data, size, 0, unsafe.Pointer(to), unix.SizeofSockaddrInet4)
 		if result < 0 {
 			return 0, unix.Errno(-result)
 		}

@@ -8,8 +8,7 @@ import (
 
 // Between a message's arrival and the system call that sends its answer, every instruction adds to the latency. After
 // that call, the caller has a round trip to spare. So the port lets one connection put off reading the clock, setting its
-// timer, and reading an acknowledgement that nobody waits for, until the outbox has been sent or anything else
-// happens.
+// timer, and reading an acknowledgement that nobody waits for, until the outbox has gone or anything else happens.
 
 // shortMessage is the most packets in a message that is sent before an unread acknowledgement is read.
 const shortMessage = 8
