@@ -19,7 +19,8 @@ import (
 // Run joins the job (alone, it is rank 0 of 1), calls f and leaves the job. If f fails or panics, Run reports it, ends the
 // other ranks and exits with a non-zero status.
 //
-// Unless the user has set GOMAXPROCS, Run sets it to the rank's share of the processors, plus one for the NIC.
+// Unless the user has set GOMAXPROCS, Run sets it to the rank's share of the processors plus one for the NIC, and
+// to at least 3.
 func Run(f func(world *Comm) error, opts ...Option) {
 	world, err := Init(context.Background(), opts...)
 	if err != nil {
@@ -51,6 +52,10 @@ func Run(f func(world *Comm) error, opts ...Option) {
 	}
 }
 
+// minProcs leaves a P idle while the NIC works and the program sits in a system call. With none, the runtime's monitor
+// takes the program's at once, and then keeps waking every 20 µs.
+const minProcs = 3
+
 // shareProcessors leaves a P free for the NIC: a goroutine that wakes while every P computes waits about 10 ms.
 func shareProcessors(ranks int) {
 	if os.Getenv("GOMAXPROCS") != "" {
@@ -58,7 +63,7 @@ func shareProcessors(ranks int) {
 	}
 	chosen := runtime.GOMAXPROCS(0)
 	if runtime.SetDefaultGOMAXPROCS(); chosen == runtime.GOMAXPROCS(0) {
-		chosen = max(chosen/ranks, 1) + 1
+		chosen = max(chosen/ranks+1, minProcs)
 	}
 	runtime.GOMAXPROCS(chosen)
 }

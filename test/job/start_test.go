@@ -21,7 +21,7 @@ func procs(t *testing.T, job *command) (byDefault, inRun int) {
 func TestRunTakesAShareOfTheProcessorsPlusOne(t *testing.T) {
 	for _, ranks := range []int{1, 2, 5} {
 		all, got := procs(t, newJob(t, ranks, scenario(t, "procs")...))
-		assert.Equal(t, max(all/ranks, 1)+1, got, "%d ranks on %d processors", ranks, all)
+		assert.Equal(t, max(all/ranks+1, 3), got, "%d ranks on %d processors", ranks, all)
 	}
 }
 
