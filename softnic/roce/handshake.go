@@ -39,7 +39,7 @@ func (c *conn) prepare() {
 	if c.firstPSN = c.port.config.FirstPSN; c.firstPSN == 0 {
 		c.firstPSN = random.Uint32()
 	}
-	c.firstPSN &= 1<<24 - 1
+	c.firstPSN &= wire.Mask24
 }
 
 func (c *conn) Connect(to netip.AddrPort, params verbs.ConnParams) error {
@@ -142,7 +142,7 @@ func (c *conn) establish(peerData []byte) {
 // sendDREQ carries a last acknowledgement, so that requests which arrived do not fail for want of one.
 func (c *conn) sendDREQ() {
 	m := c.newMessage(wire.DREQ)
-	m.QPN, m.PrivateData = c.peerQP, binary.BigEndian.AppendUint32(nil, uint32(c.receiver.Next())&(1<<24-1))
+	m.QPN, m.PrivateData = c.peerQP, binary.BigEndian.AppendUint32(nil, uint32(c.receiver.Next())&wire.Mask24)
 	c.port.cm.send(c.peer, m)
 }
 

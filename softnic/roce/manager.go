@@ -78,7 +78,7 @@ func (m *manager) receive(from netip.AddrPort, packet *wire.Packet) {
 		return
 	}
 	// The low bits of a communication ID are its queue pair's number.
-	c := m.port.find(message.RemoteID&(1<<24-1), &from)
+	c := m.port.find(message.RemoteID&wire.Mask24, &from)
 	if c != nil && c.localID != message.RemoteID {
 		c = nil
 	}

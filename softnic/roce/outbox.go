@@ -138,11 +138,9 @@ func (o *outbox) cope(sent int, err error) bool {
 func unsegmented(runs []udp.Run) []udp.Run {
 	var singles []udp.Run
 	for _, run := range runs {
-		id := 0
-		for datagram := range slices.Chunk(run.Data, run.Segment) {
+		for id, datagram := range run.Datagrams() {
 			wire.ClearID(datagram, id)
 			singles = append(singles, udp.Run{Addr: run.Addr, Data: datagram, Segment: len(datagram)})
-			id++
 		}
 	}
 	return singles

@@ -17,11 +17,13 @@ const (
 	ICRCLen    = 4
 )
 
+// Mask24 keeps the 24 bits of a PSN, an MSN or a queue pair's number.
+const Mask24 = 1<<24 - 1
+
 const (
 	defaultPKey = 0xffff
 	ackReqBit   = 0x80 // of BTH byte 8
 	trailerBit  = 0x40 // likewise; reserved in the standard
-	mask24      = 1<<24 - 1
 
 	// fusedCopy is the payload from which summing during the copy saves more than its extra calls cost.
 	fusedCopy = 256
@@ -97,7 +99,7 @@ func (p *Packet) Len() int {
 func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 	be := binary.BigEndian
 	pad := -len(p.Payload) & 3
-	psn := p.PSN & mask24
+	psn := p.PSN & Mask24
 	if p.AckReq {
 		psn |= ackReqBit << 24
 	}
@@ -105,7 +107,7 @@ func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 		psn |= trailerBit << 24
 	}
 	bth := dst[:BTHLen]
-	be.PutUint64(bth, uint64(p.Opcode)<<56|uint64(pad)<<52|defaultPKey<<32|uint64(p.DestQP&mask24))
+	be.PutUint64(bth, uint64(p.Opcode)<<56|uint64(pad)<<52|defaultPKey<<32|uint64(p.DestQP&Mask24))
 	be.PutUint32(bth[8:], psn)
 	header, end := p.Opcode.headerLen(), len(dst)-ICRCLen
 	if header > BTHLen {
@@ -116,7 +118,7 @@ func (p *Packet) Encode(dst []byte, flow *Flow, id int) {
 		clear(tail[:pad])
 	}
 	if p.HasTrailer {
-		be.PutUint32(tail[pad:], uint32(p.Trailer.Window)<<24|p.Trailer.Next&mask24)
+		be.PutUint32(tail[pad:], uint32(p.Trailer.Window)<<24|p.Trailer.Next&Mask24)
 	}
 	state := flow.seed(len(dst), id)
 	if len(p.Payload) < fusedCopy {
@@ -136,15 +138,15 @@ func (p *Packet) Decode(datagram []byte) bool {
 		return false
 	}
 	p.Opcode = Opcode(datagram[0])
-	p.DestQP = be.Uint32(datagram[4:]) & mask24
-	p.PSN = be.Uint32(datagram[8:]) & mask24
+	p.DestQP = be.Uint32(datagram[4:]) & Mask24
+	p.PSN = be.Uint32(datagram[8:]) & Mask24
 	p.AckReq = datagram[8]&ackReqBit != 0
 	p.HasTrailer = datagram[8]&trailerBit != 0
 
 	header, end := p.Opcode.headerLen(), len(datagram)-ICRCLen
 	if p.HasTrailer {
 		end -= TrailerLen
-		p.Trailer = Trailer{Window: Window(datagram[end]), Next: be.Uint32(datagram[end:]) & mask24}
+		p.Trailer = Trailer{Window: Window(datagram[end]), Next: be.Uint32(datagram[end:]) & Mask24}
 	}
 	end -= int(datagram[1] >> 4 & 3)
 	// The top bit of a P_Key is the kind of membership, and full members accept both kinds.
@@ -165,10 +167,10 @@ func (p *Packet) encodeExtension(h []byte) {
 		be.PutUint32(h[8:], p.RETH.Key)
 		be.PutUint32(h[12:], p.RETH.Len)
 	case p.Opcode.is(hasAETH):
-		be.PutUint32(h, uint32(p.AETH.Syndrome)<<24|p.AETH.MSN&mask24)
+		be.PutUint32(h, uint32(p.AETH.Syndrome)<<24|p.AETH.MSN&Mask24)
 	case p.Opcode.is(hasDETH):
 		be.PutUint32(h, p.DETH.QKey)
-		be.PutUint32(h[4:], p.DETH.SrcQP&mask24)
+		be.PutUint32(h[4:], p.DETH.SrcQP&Mask24)
 	}
 }
 
@@ -177,8 +179,8 @@ func (p *Packet) decodeExtension(h []byte) {
 	case p.Opcode.is(hasRETH):
 		p.RETH = RETH{Addr: be.Uint64(h), Key: be.Uint32(h[8:]), Len: be.Uint32(h[12:])}
 	case p.Opcode.is(hasAETH):
-		p.AETH = AETH{Syndrome: Syndrome(h[0]), MSN: be.Uint32(h) & mask24}
+		p.AETH = AETH{Syndrome: Syndrome(h[0]), MSN: be.Uint32(h) & Mask24}
 	case p.Opcode.is(hasDETH):
-		p.DETH = DETH{QKey: be.Uint32(h), SrcQP: be.Uint32(h[4:]) & mask24}
+		p.DETH = DETH{QKey: be.Uint32(h), SrcQP: be.Uint32(h[4:]) & Mask24}
 	}
 }
