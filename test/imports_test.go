@@ -40,7 +40,7 @@ func mayImport(tree, pkg string) bool {
 		return true
 	case "examples":
 		_, public := libraries[target]
-		return public && !slices.Contains(strings.Split(pkg, "/"), "internal")
+		return target == tree || public && !slices.Contains(strings.Split(pkg, "/"), "internal")
 	}
 	return target == tree || target == "internal" || slices.Contains(libraries[tree], target)
 }
