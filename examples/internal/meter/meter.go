@@ -1,4 +1,4 @@
-// Package meter times the examples, shows their progress, and lets them run without overlap for comparison.
+// Package meter measures the examples' time and memory, shows their progress, and lets them run without overlap for comparison.
 package meter
 
 import (
