@@ -1,0 +1,75 @@
+package main
+
+import (
+	"iter"
+
+	"gonum.org/v1/gonum/dsp/fourier"
+)
+
+// A span is the indices from lo up to hi.
+type span struct{ lo, hi int }
+
+func (s span) len() int { return s.hi - s.lo }
+
+// share returns the ith of some nearly equal parts of n.
+func share(n, parts, i int) span { return span{n * i / parts, n * (i + 1) / parts} }
+
+// A box is a part of an array. In memory, z varies fastest.
+type box struct{ x, y, z span }
+
+func (b box) points() int { return b.x.len() * b.y.len() * b.z.len() }
+
+// A pencil is whole lines along one axis, as an array [outer][n][inner]. An alltoall wants what goes to each rank in one
+// piece, so the lines are cut into parts, and the array is one [outer][part][inner] after another.
+type pencil struct {
+	data                   []complex128
+	outer, n, inner, parts int
+}
+
+func (p pencil) lines() span { return span{0, p.outer * p.inner} }
+
+// counts returns the length of each part's piece.
+func (p pencil) counts() []int {
+	counts := make([]int, p.parts)
+	for i := range counts {
+		counts[i] = p.outer * share(p.n, p.parts, i).len() * p.inner
+	}
+	return counts
+}
+
+// line visits the points of a line: their index along it, and their place in memory.
+func (p pencil) line(line int) iter.Seq2[int, *complex128] {
+	return func(yield func(int, *complex128) bool) {
+		outer, inner := line/p.inner, line%p.inner
+		for i := range p.parts {
+			part := share(p.n, p.parts, i)
+			at := (p.outer*part.lo+outer*part.len())*p.inner + inner
+			for k := part.lo; k < part.hi; k, at = k+1, at+p.inner {
+				if !yield(k, &p.data[at]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// An axis transforms lines of one length.
+type axis struct {
+	fft     *fourier.CmplxFFT
+	scratch []complex128
+}
+
+func newAxis(n int) axis { return axis{fourier.NewCmplxFFT(n), make([]complex128, n)} }
+
+// transform puts the transforms of some lines of src into dst, which may be src, or be cut in another way.
+func (a axis) transform(dst, src pencil, lines span) {
+	for line := lines.lo; line < lines.hi; line++ {
+		for k, point := range src.line(line) {
+			a.scratch[k] = *point
+		}
+		a.fft.Coefficients(a.scratch, a.scratch)
+		for k, point := range dst.line(line) {
+			*point = a.scratch[k]
+		}
+	}
+}
