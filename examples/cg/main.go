@@ -1,100 +1,106 @@
-// Cg solves Poisson's equation on a cube by conjugate gradients.
+// Cg solves a sparse, symmetric positive definite system by conjugate gradients: Poisson's equation on a cube, or a matrix
+// from a Matrix Market file.
 //
-// Each rank owns a slab of the grid. Both halves of an iteration hide communication behind
-// computation: the halo exchange behind the stencil, and a sum over all ranks behind a vector update.
+// Each rank owns a block of rows. The exchange of a vector's halo and the sums over all ranks go on while it computes.
 //
 //	verbena run -n 4 ./examples/cg -grid 96
+//	verbena run -n 4 ./examples/cg -method pipelined -matrix bcsstk17.tar.gz
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
-	"math"
-	"slices"
-	"time"
+	"io"
+	"os"
 
+	"github.com/verbena-mpi/verbena/examples/internal/meter"
 	"github.com/verbena-mpi/verbena/mpi"
 )
 
-const tolerance = 1e-8 // on the residual, relative to the right-hand side
+type options struct {
+	grid, iterations int
+	matrix, method   string
+	tolerance        float64
+	blocking         bool
+}
 
 func main() {
-	grid := flag.Int("grid", 80, "`points` along each edge of the cube")
+	var o options
+	flag.IntVar(&o.grid, "grid", 64, "`points` along each edge of the cube")
+	flag.StringVar(&o.matrix, "matrix", "", "a Matrix Market `file` to solve in place of the cube: .mtx, .mtx.gz or .tar.gz")
+	flag.StringVar(&o.method, "method", "preconditioned", "the `variant`: plain, preconditioned or pipelined")
+	flag.Float64Var(&o.tolerance, "tolerance", 1e-8, "the `residual` to reach, relative to the right-hand side")
+	flag.IntVar(&o.iterations, "iterations", 100_000, "give up after this `number` of iterations")
+	flag.BoolVar(&o.blocking, "blocking", false, "wait for each collective at once, for comparison")
 	flag.Parse()
-	mpi.Run(func(world *mpi.Comm) error { return run(world, *grid) })
+	mpi.Run(func(world *mpi.Comm) error {
+		if flag.NArg() > 0 {
+			return fmt.Errorf("unexpected argument %q: name a file with -matrix", flag.Arg(0))
+		}
+		gridGiven := false
+		flag.Visit(func(f *flag.Flag) { gridGiven = gridGiven || f.Name == "grid" })
+		if gridGiven && o.matrix != "" {
+			return errors.New("give -grid or -matrix, not both")
+		}
+		return run(world, o, os.Stdout)
+	})
 }
 
-func run(world *mpi.Comm, grid int) error {
-	s, err := newSlab(world, grid)
-	if err != nil {
-		return err
+func run(world *mpi.Comm, o options, out io.Writer) error {
+	method, known := methods[o.method]
+	switch {
+	case !known:
+		return fmt.Errorf("-method %q is not plain, preconditioned or pipelined", o.method)
+	case !(o.tolerance >= epsilon && o.tolerance < 1):
+		return fmt.Errorf("-tolerance %g must be below 1, and at least %.2g", o.tolerance, epsilon)
+	case o.iterations < 1:
+		return fmt.Errorf("-iterations %d must be at least 1", o.iterations)
 	}
-	// A lopsided source: a symmetric one would converge in fewer steps, and a sine in one.
-	b := s.sample(func(x, y, z float64) float64 { return math.Exp(x*y) + x*z*z - y })
+	if world.Rank() != 0 {
+		out = io.Discard
+	}
 
-	start := time.Now()
-	x, iterations, err := solve(s, b)
+	var m matrix
+	var err error
+	if o.matrix != "" {
+		m, err = load(world, o.matrix)
+	} else {
+		m, err = poisson(world, o.grid)
+	}
 	if err != nil {
 		return err
 	}
-	elapsed := time.Since(start)
+	fmt.Fprintf(out, "matrix: %s\nrows: %d\nmethod: %s\n", m.Name, m.Rows, o.method)
+	a, err := newOperator(world, m)
+	if err != nil {
+		return err
+	}
+	defer a.comm.Close()
 
-	residual, err := trueResidual(s, x, b)
+	s := &solver{a: a, b: a.rightHandSide(), tolerance: o.tolerance, limit: o.iterations}
+	if method.needsFactor {
+		s.l = newFactor(a)
+		shift := []float64{s.l.shift}
+		if err := mpi.Allreduce(world, shift, shift, mpi.Max); err != nil {
+			return err
+		}
+		if shift[0] > 0 {
+			fmt.Fprintf(out, "preconditioner's shift: %g\n", shift[0])
+		}
+	}
+
+	if s.Meter, err = meter.Start(world, o.blocking); err != nil {
+		return err
+	}
+	residual, err := s.solve(method)
 	if err != nil {
 		return err
 	}
-	// The solver's own residual is a recurrence: it drifts a little, and can fall though x is wrong.
-	if !(residual <= 2*tolerance) {
-		return fmt.Errorf("no convergence: the true residual is %.3g after %d iterations", residual, iterations)
+	if _, err := s.Stop(); err != nil {
+		return err
 	}
-	if world.Rank() == 0 {
-		fmt.Printf("iterations: %d\ntime: %v\ntrue residual: %.3g\n", iterations, elapsed.Round(time.Microsecond), residual)
-	}
+	fmt.Fprintf(out, "iterations: %d\ntrue residual: %.3g\n", s.iterations, residual)
+	s.Report(out)
 	return nil
-}
-
-// solve iterates towards Ax = b until the residual is small, or should long have been.
-// Every rank gets the same bits from a reduction, so all stop at the same iteration.
-func solve(s *slab, b []float64) (x []float64, iterations int, err error) {
-	x, ap := s.vector(), s.vector()
-	r, p := slices.Clone(b), slices.Clone(b) // the residual and the search direction
-	rr, err := s.dot(r, r)
-	if err != nil {
-		return nil, 0, err
-	}
-	sum := make([]float64, 1)
-	for goal := tolerance * tolerance * rr; rr > goal && iterations < 20*s.n; iterations++ {
-		if err := s.apply(ap, p); err != nil {
-			return nil, 0, err
-		}
-		pap, err := s.dot(p, ap)
-		if err != nil {
-			return nil, 0, err
-		}
-		alpha := rr / pap
-		s.add(r, r, -alpha, ap)
-
-		// Only the next direction needs the new r·r, so x moves while the ranks add it up.
-		sum[0] = s.localDot(r, r)
-		reduction := mpi.Iallreduce(s.comm, sum, sum, mpi.Sum)
-		s.add(x, x, alpha, p)
-		if _, err := reduction.Wait(); err != nil {
-			return nil, 0, err
-		}
-		s.add(p, r, sum[0]/rr, p)
-		rr = sum[0]
-	}
-	return x, iterations, nil
-}
-
-// trueResidual returns |b - Ax| / |b|.
-func trueResidual(s *slab, x, b []float64) (float64, error) {
-	r := s.vector()
-	if err := s.apply(r, x); err != nil {
-		return 0, err
-	}
-	s.add(r, b, -1, r)
-	sums := []float64{s.localDot(r, r), s.localDot(b, b)}
-	err := mpi.Allreduce(s.comm, sums, sums, mpi.Sum)
-	return math.Sqrt(sums[0] / sums[1]), err
 }

@@ -2,7 +2,7 @@ package job
 
 import (
 	"fmt"
-	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,16 +11,15 @@ import (
 	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
-// requireSolved checks what cg prints, and returns its count of iterations.
-func requireSolved(t *testing.T, output string) (iterations int) {
+// requireSolved checks what cg prints.
+func requireSolved(t *testing.T, output string) {
 	t.Helper()
-	var elapsed string
+	_, rest, _ := strings.Cut(output, "true residual:")
 	var residual float64
-	_, err := fmt.Sscanf(output, "iterations: %d\ntime: %s\ntrue residual: %g\n", &iterations, &elapsed, &residual)
+	_, err := fmt.Sscan(rest, &residual)
 	require.NoError(t, err, output)
 	require.Positive(t, residual)
-	require.Less(t, residual, 2e-8)
-	return iterations
+	require.LessOrEqual(t, residual, 1e-8)
 }
 
 func TestFirstCommandOfTheREADME(t *testing.T) {
@@ -29,15 +28,8 @@ func TestFirstCommandOfTheREADME(t *testing.T) {
 	requireSolved(t, job.Output())
 }
 
-func TestCGConvergesAlikeAloneAndOnAnyRanks(t *testing.T) {
-	const grid = "-grid=13" // which no count here divides, but for one plane a rank
-	alone := requireSolved(t, newCommand(t, programs.Path(t, "cg"), grid).Output())
-	for _, ranks := range []int{1, 2, 3, 7, 13} {
-		t.Run(strconv.Itoa(ranks), func(t *testing.T) {
-			iterations := requireSolved(t, newJob(t, ranks, programs.Path(t, "cg"), grid).Output())
-			assert.InDelta(t, alone, iterations, 1, "only the rounding of sums differs")
-		})
-	}
+func TestCGRunsWithoutALauncher(t *testing.T) {
+	requireSolved(t, newCommand(t, programs.Path(t, "cg"), "-grid=13").Output())
 }
 
 func TestCGRunsOnEveryWire(t *testing.T) {
@@ -46,10 +38,12 @@ func TestCGRunsOnEveryWire(t *testing.T) {
 	})
 }
 
-func TestCGRefusesMoreRanksThanPlanes(t *testing.T) {
-	o := newJob(t, 3, programs.Path(t, "cg"), "-grid=2").Run()
-	assert.Equal(t, 1, o.Status)
-	assert.Contains(t, o.Stderr, "-grid 2 is too small")
+func TestCGRefusesArgumentsThatItWouldIgnore(t *testing.T) {
+	for reason, args := range map[string][]string{"name a file with -matrix": {"a.mtx"}, "not both": {"-grid=8", "-matrix=a.mtx"}} {
+		o := newJob(t, 3, append([]string{programs.Path(t, "cg")}, args...)...).Run()
+		assert.Equal(t, 1, o.Status)
+		assert.Contains(t, o.Stderr, reason)
+	}
 }
 
 func TestJobRunsUnderHydra(t *testing.T) {
