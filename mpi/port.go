@@ -65,7 +65,7 @@ func (p *process) parsePortName(name string) (address mpidev.Address, secret str
 	wire, rest, _ := strings.Cut(strings.TrimSpace(name), "@")
 	where, secret, _ := strings.Cut(rest, "#")
 	// The name is not quoted, as it may hold the secret.
-	if _, err := ParseWire(wire); err != nil || secret == "" || address.UnmarshalText([]byte(where)) != nil {
+	if _, err := ParseWire(wire); err != nil || secret == "" || address.UnmarshalText([]byte(where)) != nil || !address.NIC.IsValid() {
 		return address, "", fmt.Errorf("%w: the text is not the name of a port", ErrInvalid)
 	}
 	if Wire(wire) != p.wire {

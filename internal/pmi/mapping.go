@@ -2,6 +2,7 @@ package pmi
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -46,7 +47,7 @@ func ParseMapping(text string, size int) ([]int32, error) {
 	for r := strings.NewReader(strings.TrimSuffix(rest, ")")); r.Len() > 0; {
 		var b block
 		_, err := fmt.Fscanf(r, blockFormat, &b.first, &b.nodes, &b.ranks)
-		if err != nil || b.first < 0 || b.nodes < 1 || b.ranks < 1 {
+		if err != nil || b.first < 0 || b.nodes < 1 || b.ranks < 1 || b.first > math.MaxInt32-b.nodes+1 {
 			return nil, malformed
 		}
 		for i := 0; i/b.ranks < b.nodes && len(nodes) < size; i++ {

@@ -38,12 +38,15 @@ type field struct{ key, value string }
 
 func parse(line string) (message, error) {
 	var fields []field
-	for word := range strings.FieldsSeq(line) {
-		if key, value, ok := strings.Cut(word, "="); ok {
-			fields = append(fields, field{key, value})
-		} else if len(fields) > 0 {
-			fields[len(fields)-1].value += " " + word // prose, as in the reason for an abort
+	for words := strings.Fields(line); len(words) > 0; {
+		end := 1
+		for end < len(words) && !strings.Contains(words[end], "=") { // prose, as in the reason for an abort
+			end++
 		}
+		if key, value, ok := strings.Cut(strings.Join(words[:end], " "), "="); ok {
+			fields = append(fields, field{key, value})
+		}
+		words = words[end:]
 	}
 	// MPICH opens a request of several lines with mcmd.
 	if len(fields) == 0 || (fields[0].key != "cmd" && fields[0].key != "mcmd") {

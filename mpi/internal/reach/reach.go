@@ -100,7 +100,12 @@ func (c *Config) unseal(line []byte) (m message, ok bool) {
 	if len(line) < proofLen || !hmac.Equal(line[:proofLen], c.proof(line[proofLen:])) {
 		return m, false
 	}
-	return m, json.Unmarshal(line[proofLen:], &m) == nil
+	return m, json.Unmarshal(line[proofLen:], &m) == nil && m.valid()
+}
+
+func (m *message) valid() bool {
+	p := m.Pair
+	return min(p.Hub, p.Spoke) >= 0 && max(p.Hub, p.Spoke, len(m.Doors)-1) < maxCandidates && (m.Kind != knock || p.Spoke < len(m.Doors))
 }
 
 func (c *Config) protocol() string {

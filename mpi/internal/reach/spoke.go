@@ -63,7 +63,7 @@ func (s *Spoke) openKnockers() []endpoint {
 }
 
 func (s *Spoke) handle(door int, m message) (message, bool) {
-	if m.Kind != call || m.Station != s.Station || m.Pair.Spoke != door {
+	if m.Kind != call || m.Station != s.Station || m.Pair.Spoke != door || m.Pair.Hub >= len(s.hub.Doors) {
 		return m, false
 	}
 	m.Kind, m.Translated = answer, m.from != s.hub.Doors[m.Pair.Hub].addr()

@@ -3,6 +3,7 @@ package control
 import (
 	"bufio"
 	"encoding/gob"
+	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -17,6 +18,9 @@ type outputHeader struct {
 }
 
 func (outputHeader) report() {}
+
+// maxOutput is far more than an agent reads from a rank at once.
+const maxOutput = 16 << 20
 
 // A Sender writes messages of type M, which is [Order] or [Report]. It is safe for concurrent use. It drops messages
 // if the other side is gone, which the reader of the opposite direction finds out and deals with.
@@ -101,7 +105,10 @@ func NewReceiver[M any](r *bufio.Reader) *Receiver[M] {
 func (r *Receiver[M]) Receive() (message M, err error) {
 	err = r.decoder.Decode(&message)
 	header, ok := any(message).(outputHeader)
-	if err != nil || !ok {
+	switch {
+	case err == nil && (any(message) == nil || header.Size < 0 || header.Size > maxOutput):
+		return message, errors.New("a message is malformed")
+	case err != nil || !ok:
 		return message, err
 	}
 	r.data = slices.Grow(r.data[:0], header.Size)[:header.Size]

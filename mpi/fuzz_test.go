@@ -1,0 +1,37 @@
+package mpi
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// FuzzNames takes a text as the name of a port, and as the addresses that a rank publishes.
+func FuzzNames(f *testing.F) {
+	f.Add("roce@[fe80::1%e0]:4000/19792/00c0ffee12345678#a secret\r\n")
+	f.Add("roce@#a secret")
+	f.Add("192.0.2.1:7,[2001:db8::1]:9")
+	p := process{wire: RoCE}
+	f.Fuzz(func(t *testing.T, text string) {
+		address, secret, err := p.parsePortName(text)
+		if err == nil {
+			require.True(t, address.NIC.IsValid())
+			again, secretAgain, err := p.parsePortName(fmt.Sprintf("%s@%v#%s", p.wire, address, secret))
+			require.NoError(t, err)
+			require.Equal(t, address, again)
+			require.Equal(t, secret, secretAgain)
+		} else {
+			require.NotContains(t, err.Error(), "#", "it may quote the secret")
+		}
+		if addrs, err := parseRails([]byte(text)); err == nil {
+			var rails []Rail
+			for _, addr := range addrs {
+				rails = append(rails, Rail{Addr: addr})
+			}
+			again, err := parseRails(formatRails(rails))
+			require.NoError(t, err)
+			require.Equal(t, addrs, again)
+		}
+	})
+}
