@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net"
 	"time"
+
+	"github.com/verbena-mpi/verbena/internal/lobby"
 )
 
 // handshakeTimeout is how long a stranger can hold a connection.
@@ -36,6 +38,7 @@ func (h *hub) authenticate(conn net.Conn) {
 		conn.Close()
 		return
 	}
+	lobby.Admit(conn)
 	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
 	h.serve(secure, host)
 }

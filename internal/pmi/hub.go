@@ -5,6 +5,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/verbena-mpi/verbena/internal/lobby"
 )
 
 // farewellTimeout is how long the hub waits for the ranks to take its word that the job has failed.
@@ -38,7 +40,7 @@ type seat struct {
 func (s *seat) String() string { return fmt.Sprintf("rank %d on %s", s.rank, s.from) }
 
 func startHub(m *meeting, listener net.Listener, own net.Conn) *hub {
-	h := &hub{meeting: m, listener: listener, done: make(chan struct{}), seats: make([]*seat, m.size)}
+	h := &hub{meeting: m, listener: lobby.Limit(listener, m.size), done: make(chan struct{}), seats: make([]*seat, m.size)}
 	go func() {
 		s := h.greet(own, m.host)
 		go h.accept() // only now, so that rank 0 hears of whatever ends the job

@@ -1,6 +1,7 @@
 package iwarp
 
 import (
+	"container/list"
 	"errors"
 	"fmt"
 	"io"
@@ -40,9 +41,9 @@ type socket struct {
 	timer *timer.Timer // ends the phase, or nudges the peer of an established connection
 
 	phase     phase
-	stranger  bool // counted in the port's
-	shut, eof bool // our stream has ended, and the peer's
-	broken    bool // a write has failed, so its requests must not complete
+	stranger  *list.Element // its place among the port's
+	shut, eof bool          // our stream has ended, and the peer's
+	broken    bool          // a write has failed, so its requests must not complete
 	owner     *tcpConn
 	request   *request
 
@@ -220,8 +221,9 @@ func (s *socket) adopt(c *tcpConn) {
 }
 
 func (s *socket) befriend() {
-	if s.forgetRequest(); s.stranger {
-		s.stranger, s.port.strangers = false, s.port.strangers-1
+	if s.forgetRequest(); s.stranger != nil {
+		s.port.strangers.Remove(s.stranger)
+		s.stranger = nil
 	}
 }
 

@@ -2,6 +2,7 @@ package iwarp
 
 import (
 	"cmp"
+	"container/list"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -76,7 +77,7 @@ type tcpPort struct {
 	conns     transport.Numbers[*tcpConn]
 	sockets   map[tcp.Token]*socket
 	lastToken tcp.Token
-	strangers int                 // sockets that were accepted, and have no queue pair yet
+	strangers list.List           // of the sockets that were accepted and have no queue pair yet, the oldest first
 	requests  map[uint64]*request // that have had no answer
 	serial    uint64
 
@@ -162,9 +163,19 @@ func (p *tcpPort) acceptSome() {
 			return // the link says when to try again
 		}
 		s := p.newSocket(conn, token, greeting, p.config.Patience) // the dialler may be stopped, like any peer
-		if s.stranger, p.strangers = true, p.strangers+1; p.strangers > cm.MaxRequests {
-			p.counters.Refused++
-			s.close()
+		if s.stranger = p.strangers.PushBack(s); p.strangers.Len() > cm.MaxRequests {
+			p.dropStranger()
 		}
 	}
+}
+
+// dropStranger closes the oldest socket whose dialler has not been admitted, which may be the one that has just come. Always to
+// close that one would let connections that say nothing keep every peer out.
+func (p *tcpPort) dropStranger() {
+	oldest := p.strangers.Front()
+	for oldest.Value.(*socket).phase == offered {
+		oldest = oldest.Next()
+	}
+	p.counters.Refused++
+	oldest.Value.(*socket).close()
 }

@@ -4,7 +4,6 @@ package shm
 
 import (
 	"encoding/binary"
-	"errors"
 	"net/netip"
 	"slices"
 	"testing"
@@ -15,35 +14,10 @@ import (
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/softnic/internal/cm"
-	"github.com/verbena-mpi/verbena/softnic/internal/nictest"
-	"github.com/verbena-mpi/verbena/softnic/roce"
 	"github.com/verbena-mpi/verbena/softnic/shm/internal/ring"
-	"github.com/verbena-mpi/verbena/softnic/shm/internal/unixsock"
 	"github.com/verbena-mpi/verbena/verbs"
 	"github.com/verbena-mpi/verbena/verbs/verbstest"
 )
-
-func openPort(t *testing.T, key string) (*verbstest.Node, *port) {
-	p := Wrap(roce.New(nictest.Socket(t, nictest.IPv4), roce.Config{}), Config{Key: []byte(key)}).(*port)
-	return nictest.Open(t, p), p
-}
-
-func dialPort(t *testing.T, p *port) unixsock.Socket {
-	s, err := unixsock.Dial(socketName(p.Addr(), p.hub.Limits.Features))
-	require.NoError(t, err)
-	t.Cleanup(s.Close)
-	return s
-}
-
-// awaitAnswer returns nil if the listener hangs up.
-func awaitAnswer(s unixsock.Socket) []byte {
-	for {
-		if answer, err := s.Read(make([]byte, maxHello)); !errors.Is(err, unixsock.ErrNothing) {
-			return answer
-		}
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(s), Events: unix.POLLIN}}, -1) // a signal only brings the next try forward
-	}
-}
 
 // FuzzHello sends a request and a good segment. Under another key it gets no answer, and under the right one no more than a
 // rejection, as nothing listens.

@@ -25,8 +25,11 @@ type request struct {
 
 func isShared(id uint64) bool { return id > math.MaxInt64 }
 
+// acceptsAtOnce keeps those who connect without end from holding the engine.
+const acceptsAtOnce = 64
+
 func (s *socket) acceptNext() {
-	for {
+	for range acceptsAtOnce {
 		fd, err := s.fd.Accept()
 		if err != nil {
 			if !errors.Is(err, unixsock.ErrNothing) {
@@ -34,7 +37,10 @@ func (s *socket) acceptNext() {
 			}
 			return
 		}
-		if stranger := s.port.newSocket(fd, greeted); stranger != nil {
+		if s.port.handshakes.Load() >= cm.MaxRequests {
+			s.port.refused++
+			fd.Close()
+		} else if stranger := s.port.newSocket(fd, greeted); stranger != nil {
 			stranger.readRequest()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/verbena-mpi/verbena/layers"
 	"github.com/verbena-mpi/verbena/softnic/iwarp"
+	"github.com/verbena-mpi/verbena/udp/tcp"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
@@ -106,6 +107,24 @@ func TestJunkAndSilenceAreDropped(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { amongStrangers(t, test.counted, func(s *stream) { s.write([]byte(test.data)) }) })
 	}
+}
+
+func TestSilentCrowdKeepsNoPeerOut(t *testing.T) {
+	const room, crowd = 4096, 5000
+	onTCP(t, keyed, func(b *testbed) {
+		b.listen(verbs.ConnParams{})
+		first, link := b.knock(), b.home.ListenTCP(0)
+		for i := range tcp.Token(crowd - 1) {
+			_, err := link.Dial(b.Addr(), token+i)
+			require.NoError(t, err)
+		}
+		b.home.Sleep(time.Second)
+		b.befriend().converse(1, 1)
+
+		first.expect()
+		require.Error(t, first.end)
+		require.Equal(t, verbs.Counters{Refused: crowd + 1 - room}, b.refusals())
+	})
 }
 
 func TestStrangersAreRejected(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/verbena-mpi/verbena/internal/lobby"
 	"github.com/verbena-mpi/verbena/mpi/settings"
 )
 
@@ -140,13 +141,16 @@ const (
 	connectionLimit = 3 * time.Second
 	// acceptPause lets connections end when descriptors have run out.
 	acceptPause = 10 * time.Millisecond
+	// knocksAtOnce need not be all that there are, as a knock that is lost comes again.
+	knocksAtOnce = 768
 )
 
 func (s *station) listenTCP(at netip.AddrPort, handle handler) (endpoint, error) {
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
+	socket, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
 	if err != nil {
 		return nil, err
 	}
+	listener := lobby.Limit(socket, knocksAtOnce)
 	e := tcpEndpoint{s, listener.Addr().(*net.TCPAddr).AddrPort(), handle}
 	s.running.Go(func() {
 		s.use(listener, func() {

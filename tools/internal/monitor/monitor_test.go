@@ -1,8 +1,10 @@
 package monitor_test
 
 import (
+	"bufio"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -88,6 +90,32 @@ func stateAt(t *testing.T, url string) (s state) {
 	_, body := get(t, url+"state.json", "")
 	require.NoError(t, json.Unmarshal([]byte(body), &s))
 	return s
+}
+
+func TestVisitorsCanNeitherChangeAnythingNorCrowdOthersOut(t *testing.T) {
+	_, url := serve(t)
+	require.Regexp(t, `^http://127\.0\.0\.1:\d+/$`, url)
+	visit := func(request string) *bufio.Reader {
+		conn, err := net.Dial("tcp", strings.Trim(strings.TrimPrefix(url, "http:"), "/"))
+		require.NoError(t, err)
+		t.Cleanup(func() { conn.Close() })
+		_, err = io.WriteString(conn, request)
+		require.NoError(t, err)
+		return bufio.NewReader(conn)
+	}
+	first := visit("POST /state.json HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	response, err := http.ReadResponse(first, nil)
+	require.NoError(t, err)
+	require.NoError(t, response.Body.Close())
+	assert.Equal(t, http.StatusMethodNotAllowed, response.StatusCode)
+
+	for range 256 {
+		visit("")
+	}
+	_, err = io.ReadAll(first) // no timeout ends a connection that is idle
+	assert.NoError(t, err)
+	status, _ := get(t, url, "localhost")
+	assert.Equal(t, http.StatusOK, status)
 }
 
 func TestOnlyLoopbackNamesAreAnswered(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/verbena-mpi/verbena/internal/lobby"
 )
 
 // A server shows a job to the browsers of this host.
@@ -36,8 +38,8 @@ func serve(j *job, port uint16) (*server, error) {
 		_ = writeMetrics(w, j.view(true))
 	})
 	s := &server{url: "http://" + listener.Addr().String() + "/"}
-	s.Handler, s.ReadHeaderTimeout = onlyLoopback(mux), time.Minute
-	go s.Serve(listener) //nolint:errcheck // it ends with Close
+	s.Handler, s.ReadHeaderTimeout, s.MaxHeaderBytes = onlyLoopback(mux), time.Minute, 64<<10
+	go s.Serve(lobby.Limit(listener, 0)) //nolint:errcheck // it ends with Close
 	return s, nil
 }
 
