@@ -9,7 +9,10 @@ import (
 // benchmarkOverlap runs an example on a slow link, with -blocking and without, in turns. The example prints "seconds:" and
 // "waiting:", the time of its work and the part of that which the ranks spent in calls, on average.
 func benchmarkOverlap(b *testing.B, example, rate, arguments string) {
-	c, args := newCluster(b, example, rate), strings.Fields(arguments)
+	newCluster(b, example, rate).overlap(b, strings.Fields(arguments))
+}
+
+func (c cluster) overlap(b *testing.B, args []string) {
 	var offloaded, saved, communicating []float64
 	for b.Loop() {
 		without, with := c.run(b, append(slices.Clone(args), "-blocking")...), c.run(b, args...)
