@@ -22,6 +22,7 @@ const module = "github.com/verbena-mpi/verbena/"
 var libraries = map[string][]string{
 	"mpi":     {"coll", "mpidev", "softnic", "offload", "udp", "verbs"},
 	"rpc":     {"mpidev", "softnic", "udp", "verbs"},
+	"router":  {"mpi"},
 	"coll":    {"offload"},
 	"mpidev":  {"offload", "verbs"},
 	"iwarp":   {"udp", "verbs"},
