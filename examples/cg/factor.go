@@ -1,6 +1,10 @@
 package main
 
-import "math"
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
 
 // A factor is the incomplete Cholesky factor L of the square block that lies within one rank: LLᵀ equals the block wherever
 // that has an entry. Solving with it takes no communication.
@@ -14,7 +18,7 @@ type factor struct {
 // larger diagonal (Manteuffel's shift). At the latest it succeeds when the diagonal outweighs the rest of each row.
 func newFactor(a *operator) *factor {
 	l := &factor{}
-	for !l.factorise(a) {
+	for !l.factorise(a) || !l.stable(a) {
 		l.shift = max(2*l.shift, 1.0/1024)
 	}
 	return l
@@ -45,6 +49,18 @@ func (l *factor) factorise(a *operator) (ok bool) {
 		}
 	}
 	return true
+}
+
+// stable reports whether LLᵀ is nowhere far smaller than the block. A factor that only just exists can be, and is then worse
+// than none. Solving for noise brings out such a direction z, and compares z·Az with z·LLᵀz.
+func (l *factor) stable(a *operator) bool {
+	z, az := a.rightHandSide(), a.vector()
+	l.forward(z, z)
+	zllz := floats.Dot(z, z)
+	l.backward(z, 0, a.rows)
+	a.multiplyInterior(az, z)
+	a.multiplyBorder(az, z)              // with a halo of zeros
+	return floats.Dot(z, az)-2*zllz <= 0 // which overflow fails
 }
 
 // forward sets dst to L⁻¹v.

@@ -187,17 +187,25 @@ func TestIllConditionedMatrices(t *testing.T) {
 		o := defaults(method, beam)
 		solved(t, 2, o)
 		o.tolerance = 1e-13
-		refused(t, 1, o, "too ill-conditioned for -tolerance 1e-13")
+		refused(t, 1, o, "too ill-conditioned for this method and -tolerance 1e-13")
 	})
 }
 
+// plate returns the biharmonic stencil on a square, whose incomplete factor is unstable with the first shift that lets it exist.
+func plate(t *testing.T, side int) string {
+	values := map[int]float64{0: 20, 1: -8, 2: 1, side - 1: 2, side: -8, side + 1: 2, 2 * side: 1}
+	return banded(t, side*side, func(i, j int) float64 { return values[i-j] }, 1, 2, side-1, side, side+1, 2*side)
+}
+
+func TestAnUnstableFactorIsShiftedFurther(t *testing.T) {
+	assert.Less(t, figure(t, solved(t, 1, defaults("preconditioned", plate(t, 50))), "iterations"), 200.0)
+}
+
 func TestPipelinedKeepsItsPaceThroughReplacements(t *testing.T) {
-	plate := banded(t, 900, func(i, j int) float64 {
-		return map[int]float64{0: 20, 1: -8, 2: 1, 29: 2, 30: -8, 31: 2, 60: 1}[i-j]
-	}, 1, 2, 29, 30, 31, 60)
-	want := figure(t, solved(t, 2, defaults("preconditioned", plate)), "iterations")
+	path := plate(t, 40)
+	want := figure(t, solved(t, 2, defaults("preconditioned", path)), "iterations")
 	require.Greater(t, want, 2.0*replacementPeriod)
-	assert.InEpsilon(t, want, figure(t, solved(t, 2, defaults("pipelined", plate)), "iterations"), 0.1)
+	assert.InEpsilon(t, want, figure(t, solved(t, 2, defaults("pipelined", path)), "iterations"), 0.1)
 }
 
 func TestEveryRankHearsThatAMatrixIsNotPositiveDefinite(t *testing.T) {

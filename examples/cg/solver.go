@@ -46,7 +46,8 @@ func (s *solver) solve(m method) (residual float64, err error) {
 			best, futile = residual, 0
 		}
 	}
-	return 0, fmt.Errorf("the true residual stalls at %.2g: the matrix is singular, or too ill-conditioned for -tolerance %g", residual, s.tolerance)
+	return 0, fmt.Errorf("the true residual stalls at %.2g: the matrix is singular, or too ill-conditioned for this method and -tolerance %g",
+		residual, s.tolerance)
 }
 
 // next takes r·r, and reports whether a method should make another iteration.
