@@ -55,11 +55,21 @@ func (p pencil) line(line int) iter.Seq2[int, *complex128] {
 
 // An axis transforms lines of one length.
 type axis struct {
-	fft     *fourier.CmplxFFT
+	inPlace func([]complex128)
 	scratch []complex128
 }
 
-func newAxis(n int) axis { return axis{fourier.NewCmplxFFT(n), make([]complex128, n)} }
+// maxRadix2 is the longest line for gonum's radix-2 transform. That is quicker than the general one, but its error grows in
+// proportion to the length.
+const maxRadix2 = 1 << 12
+
+func newAxis(n int) axis {
+	if n <= maxRadix2 && n&(n-1) == 0 {
+		return axis{func(line []complex128) { fourier.CoefficientsRadix2(line) }, make([]complex128, n)}
+	}
+	fft := fourier.NewCmplxFFT(n)
+	return axis{func(line []complex128) { fft.Coefficients(line, line) }, make([]complex128, n)}
+}
 
 // transform puts the transforms of some lines of src into dst, which may be src, or be cut in another way.
 func (a axis) transform(dst, src pencil, lines span) {
@@ -67,7 +77,7 @@ func (a axis) transform(dst, src pencil, lines span) {
 		for k, point := range src.line(line) {
 			a.scratch[k] = *point
 		}
-		a.fft.Coefficients(a.scratch, a.scratch)
+		a.inPlace(a.scratch)
 		for k, point := range dst.line(line) {
 			*point = a.scratch[k]
 		}
