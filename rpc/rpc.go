@@ -15,6 +15,7 @@ import (
 	"github.com/verbena-mpi/verbena/softnic"
 	"github.com/verbena-mpi/verbena/softnic/roce"
 	"github.com/verbena-mpi/verbena/udp"
+	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
@@ -80,7 +81,7 @@ func openNIC(at netip.AddrPort, key []byte) (verbs.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return softnic.Open(roce.New(link, roce.Config{Key: key, Patience: patience}), newSharedHost())
+	return softnic.Open(roce.New(link, roce.Config{Key: key, Patience: patience}), host.NewShared())
 }
 
 func unmap(a netip.AddrPort) netip.AddrPort { return netip.AddrPortFrom(a.Addr().Unmap(), a.Port()) }

@@ -1,17 +1,15 @@
-package rpc
+package host
 
 import (
 	"runtime"
 	"sync/atomic"
 	"time"
-
-	"github.com/verbena-mpi/verbena/udp/host"
 )
 
-// A sharedHost finds out for itself whether the machine is crowded, as a service has no launcher to tell it. A client and a
-// server that poll on one processor without yielding would make each call four times as slow.
-type sharedHost struct {
-	host.System
+// Shared is a [System] that finds out for itself whether the machine is crowded, as a service has no launcher to tell it. A
+// client and a server that poll on one processor without yielding would make each call four times as slow.
+type Shared struct {
+	System
 	crowding atomic.Int32 // how many more yields must find no other thread, before they stop
 }
 
@@ -23,17 +21,19 @@ const (
 	calmAfter = 32
 )
 
-func newSharedHost() *sharedHost {
-	return &sharedHost{System: host.System{Crowded: runtime.GOMAXPROCS(0) == 1}}
+// NewShared returns a host for one device.
+func NewShared() *Shared {
+	return &Shared{System: System{Crowded: runtime.GOMAXPROCS(0) == 1}}
 }
 
-func (h *sharedHost) Spin(idle time.Duration) bool {
+// Spin is [System.Spin], and yields between polls while other threads want the processor.
+func (h *Shared) Spin(idle time.Duration) bool {
 	crowding := h.crowding.Load()
 	if h.Crowded || crowding == 0 && idle < suspectWait {
 		return h.System.Spin(idle)
 	}
 	began := h.Now()
-	again := host.System{Crowded: crowding > 0}.Spin(idle)
+	again := System{Crowded: crowding > 0}.Spin(idle)
 	if h.Now()-began > idleYield {
 		h.crowding.Store(calmAfter)
 	} else if crowding > 0 {
