@@ -34,22 +34,9 @@ func render(frame []byte, n uint64) {
 	}
 }
 
-// openUD returns a queue pair that is ready, and its one completion queue.
-func openUD(device verbs.Device, pd verbs.PD) (verbs.QP, verbs.CQ, error) {
-	cq, err := device.CreateCQ(verbs.CQConfig{})
-	if err != nil {
-		return nil, nil, err
-	}
-	qp, err := pd.CreateQP(verbs.QPConfig{Type: verbs.UD, SendCQ: cq, RecvCQ: cq, MessageTimeout: patience / 2})
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, state := range []verbs.State{verbs.Init, verbs.RTR, verbs.RTS} {
-		if err := qp.Modify(verbs.QPAttr{State: state, QKey: cm.QKey}); err != nil {
-			return nil, nil, err
-		}
-	}
-	return qp, cq, nil
+// openUD returns the queue pair that carries pixels.
+func openUD(device verbs.Device, pd verbs.PD) (*cm.Conn, error) {
+	return cm.Open(device, cm.Config{PD: pd, QP: verbs.QPConfig{Type: verbs.UD, MessageTimeout: patience / 2}})
 }
 
 // next waits for a completion, which must be a success.

@@ -14,8 +14,7 @@ import (
 // A receiver takes frame n in slot n%slots of its memory.
 type receiver struct {
 	control *cm.Conn
-	qp      verbs.QP
-	records verbs.CQ
+	qp      *cm.Conn
 	memory  [slots * frameSize]byte
 	region  verbs.MR
 
@@ -29,7 +28,7 @@ func receive(ctx context.Context, device verbs.Device, sender netip.AddrPort, fr
 	if r.control, err = cm.Dial(ctx, device, sender, service, cm.Config{}); err != nil {
 		return tally{}, err
 	}
-	if r.qp, r.records, err = openUD(device, r.control.PD); err != nil {
+	if r.qp, err = openUD(device, r.control.PD); err != nil {
 		return tally{}, err
 	}
 	// The region has no key of its own: only windows open it.
@@ -75,7 +74,7 @@ func (r *receiver) collect(ctx context.Context, n int) (valid []verbs.Range, err
 	defer cancel()
 	// Records come in order, so that of a later frame means that this one will have none.
 	for r.arrived == [slots]*verbs.Record{} {
-		c, err := next(ctx, r.records)
+		c, err := next(ctx, r.qp.RecvCQ)
 		if errors.Is(err, context.DeadlineExceeded) {
 			break
 		} else if err != nil {

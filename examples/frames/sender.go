@@ -14,7 +14,7 @@ func send(ctx context.Context, device verbs.Device, listener *cm.Listener) error
 	if err != nil {
 		return err
 	}
-	qp, sent, err := openUD(device, control.PD)
+	qp, err := openUD(device, control.PD)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func send(ctx context.Context, device verbs.Device, listener *cm.Listener) error
 			return err
 		}
 		// The completion gives the buffer back. It says that the frame has left, not that it arrived.
-		if _, err := next(ctx, sent); err != nil {
+		if _, err := next(ctx, qp.SendCQ); err != nil {
 			return err
 		}
 	}

@@ -51,6 +51,16 @@ type Conn struct {
 	changed verbs.Cond
 }
 
+// Open returns a queue pair with no peer. One of the type UD or RD is ready to send, and to answer any number of lookups.
+// Another takes receives, and is left for the program to connect.
+func Open(device verbs.Device, config Config) (*Conn, error) {
+	c := &Conn{device: device}
+	if err := c.open(&config); err != nil {
+		return nil, errors.Join(err, c.release())
+	}
+	return c, nil
+}
+
 // Dial connects to a listener. With a UD or RD queue pair, it looks the listener's up.
 func Dial(ctx context.Context, device verbs.Device, to netip.AddrPort, service uint16, config Config) (*Conn, error) {
 	c := &Conn{device: device, Peer: verbs.AH{Addr: to}}

@@ -54,6 +54,16 @@ func (t *suite) TestCMMakesEachTypeReadyForItsFirstMessage() {
 	})
 }
 
+func (t *suite) TestCMOpensADatagramQueuePairWithoutAPeer() {
+	t.need(verbs.HasUD)
+	conn, err := cm.Open(t.near.Device, cm.Config{QP: verbs.QPConfig{Type: verbs.UD}})
+	require.NoError(t, err)
+	assert.Equal(t, verbs.RTS, conn.Query().State)
+	assert.Equal(t, cm.QKey, conn.Query().QKey)
+	require.NoError(t, conn.Close())
+	assert.ErrorIs(t, verbstest.ErrorOf(conn.PD.RegisterMR(nil, 0)), verbs.ErrClosed)
+}
+
 func (t *suite) TestCMCloseTellsThePeerAndFreesOnlyWhatItMade() {
 	cq := t.near.NewCQ(verbs.CQConfig{})
 	client, server := t.conns(t.listen(), cm.Config{PD: t.near.PD, QP: verbs.QPConfig{SendCQ: cq}}, cm.Config{})
