@@ -116,7 +116,14 @@ func (q *qp) Num() verbs.QPN { return q.Pair.Num }
 
 func (q *qp) Counters() verbs.Counters {
 	defer q.e.enter().Leave()
-	return q.Pair.Counters
+	return q.e.Counters(q)
+}
+
+func (e *engine) Counters(pair verbs.QP) verbs.Counters {
+	if q, ok := pair.(*qp); ok && q.e == e {
+		return q.Pair.Counters
+	}
+	return verbs.Counters{}
 }
 
 func (q *qp) Notify(event verbs.Event) {

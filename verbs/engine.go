@@ -74,6 +74,8 @@ type Engine interface {
 	Enable(qp QP, side Side, n int) error
 	// Inspect describes a queue pair.
 	Inspect(qp QP) (QPInfo, error)
+	// Counters is [QP.Counters]. Those of another device's queue pair are zero.
+	Counters(qp QP) Counters
 	// Claim shares a queue pair with one claimant at a time. The error is [ErrBusy] if it has one.
 	Claim(qp QP, claimant Claimant) (Claim, error)
 	// Tally returns a completion queue as a counter.

@@ -19,6 +19,9 @@ func (t *suite) TestEachQueuePairCountsItsOwnTraffic() {
 			info, err := e.Inspect(a.QP)
 			assert.NoError(t, err)
 			assert.Equal(t, local, info.Local)
+			inside := e.Counters(a.QP)
+			assert.GreaterOrEqual(t, inside.BytesSent+inside.SharedBytesSent, uint64(t.limits.MTU))
+			assert.Zero(t, e.Counters(b.QP), "it is another device's")
 		})
 		if local {
 			assert.Equal(t, verbs.Counters{SharedBytesSent: uint64(t.limits.MTU)}, sender)
