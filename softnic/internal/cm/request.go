@@ -11,6 +11,7 @@ import (
 
 	"github.com/verbena-mpi/verbena/softnic/internal/cm/mad"
 	"github.com/verbena-mpi/verbena/softnic/internal/timer"
+	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
@@ -85,7 +86,7 @@ func (m *Manager) offer(from netip.AddrPort, message *mad.Message) bool {
 	r := &request{Message: *message, id: m.serial, from: from}
 	r.PrivateData = bytes.Clone(r.PrivateData)
 	r.expiry = core.NewTimer(verbs.JobFunc(func() { m.expire(r) }))
-	r.expiry.Set(core.Now() + m.Patience)
+	r.expiry.Set(core.Now() + min(m.Patience, host.Never/2))
 	m.byCaller[remote{from, r.LocalID}], m.pending[r.id] = r, r
 	heard := core.Offer(verbs.ConnRequest{
 		ID: r.id, From: from, Service: r.Service, Type: r.Type, PrivateData: bytes.Clone(r.PrivateData),
