@@ -13,10 +13,16 @@ import (
 
 var manyRanks = []int{64, 100, 257}
 
+// upTo33Ranks has all counts up to 9 in the ordinary suite, and a few beyond.
+func upTo33Ranks(rng *rand.Rand) []int {
+	sizes := count(34)[1:]
+	return testenv.Scale(append(sizes[:9:9], 10+rng.IntN(6), 16+rng.IntN(2), 18+rng.IntN(16)), sizes)
+}
+
 func TestEveryFormOnUpTo33Ranks(t *testing.T) {
 	eachForm(t, anyKind, func(t *testing.T, f form, rng *rand.Rand) {
 		for range testenv.Seeds(1, 10) {
-			for size := 1; size <= 33; size++ {
+			for _, size := range upTo33Ranks(rng) {
 				f.sample(rng, size).run(t)
 			}
 		}
@@ -32,7 +38,7 @@ func TestEveryAlgorithmOnManyRanks(t *testing.T) {
 	for algorithm := range coll.Algorithm(len(forms)) {
 		t.Run(nameOf(algorithm), func(t *testing.T) {
 			rng := seeded(t)
-			for _, size := range manyRanks {
+			for _, size := range testenv.Scale(manyRanks[:2], manyRanks) {
 				tr := oneOf(rng, forms[algorithm]...).sample(rng, size)
 				tr.choice.Radix, tr.choice.Segment, tr.limit = min(tr.choice.Radix, 8), 0, 0
 				tr.run(t)
@@ -50,6 +56,7 @@ func TestEveryFormOnManyRanks(t *testing.T) {
 	})
 }
 
+// The ordinary suite draws two placements for each radix.
 func TestEveryRadixOnEveryPlacement(t *testing.T) {
 	eachForm(t, anyKind, func(t *testing.T, f form, rng *rand.Rand) {
 		radices := []int{0}
@@ -57,7 +64,7 @@ func TestEveryRadixOnEveryPlacement(t *testing.T) {
 			radices = []int{2, 3, 4, 8, coll.MaxRadix}
 		}
 		for _, radix := range radices {
-			for _, p := range placements {
+			for _, p := range testenv.Scale([]placement{oneOf(rng, placements...), oneOf(rng, placements...)}, placements) {
 				for range testenv.Seeds(1, 20) {
 					tr := f.sample(rng, 2+rng.IntN(16))
 					tr.choice.Radix, tr.placement = radix, p
@@ -83,7 +90,7 @@ func TestBlocksAroundTheLengthThatTravelsApart(t *testing.T) {
 // Beyond 2 MiB, steps take turns with the scratch. Other tests shrink that window, and reach it in all collectives.
 func TestDataBeyondTheScratchWindow(t *testing.T) {
 	eachForm(t, only(coll.Allreduce, coll.ReduceScatter, coll.Alltoallv, coll.Exscan), func(t *testing.T, f form, rng *rand.Rand) {
-		tr := f.sample(rng, 3+rng.IntN(3))
+		tr := f.sample(rng, testenv.Scale(3, 3+rng.IntN(3)))
 		tr.inPlace = someRanks
 		tr.lengthen(rng, 5<<19/tr.blocks()).run(t)
 	})

@@ -25,7 +25,7 @@ func TestOperatorsShowUpOrderAndGrouping(t *testing.T) {
 func eachAccepted(t *testing.T, adjust func(*trial, *rand.Rand)) {
 	eachForm(t, coll.Kind.Reduces, func(t *testing.T, f form, rng *rand.Rand) {
 		for _, size := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16, 27, 32} {
-			for range testenv.Seeds(2, 40) {
+			for range testenv.Seeds(testenv.Scale[uint64](1, 2), 40) {
 				tr := f.sample(rng, size)
 				tr.count++
 				if adjust(tr, rng); f.algorithm == 0 || tr.accepted() {
@@ -70,7 +70,7 @@ func TestReproducibleResultIsTheSameUnderAnyTableAndLength(t *testing.T) {
 
 func TestAllRanksGetTheSameBits(t *testing.T) {
 	eachForm(t, only(coll.Allreduce), func(t *testing.T, f form, rng *rand.Rand) {
-		for size := 1; size <= 33; size++ {
+		for _, size := range upTo33Ranks(rng) {
 			tr := f.sample(rng, size)
 			tr.op, tr.count = grouping, oneOf(rng, 1, 3, 41)
 			j := tr.run(t)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/verbena-mpi/verbena/coll"
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/offload"
 )
 
@@ -23,6 +24,7 @@ func (f form) bigCall(t testing.TB, rank, size, bytes int) *coll.Call {
 }
 
 func TestListsStayShort(t *testing.T) {
+	testenv.Slow(t)
 	const size = 1024
 	eachForm(t, anyKind, func(t *testing.T, f form, _ *rand.Rand) {
 		assert.Less(t, build(t, f.bigCall(t, 0, size, 8*size)).List.Len(), 20*size)

@@ -16,7 +16,7 @@ import (
 
 func TestBarrierHoldsEveryoneUntilTheLastArrives(t *testing.T) {
 	eachForm(t, only(coll.Barrier), func(t *testing.T, f form, rng *rand.Rand) {
-		for size := 1; size <= 33; size++ {
+		for _, size := range upTo33Ranks(rng) {
 			for _, late := range rng.Perm(size)[:min(size, int(testenv.Seeds(5, 33)))] {
 				j := f.sample(rng, size).prepare(t)
 				j.runWithout(late)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 )
 
@@ -92,34 +93,56 @@ func columns(rows int) workload {
 	return func(world *mpi.Comm) func() error { return viewExchange(world, make([]float64, rows*gridWidth), rows) }
 }
 
+const steadyRounds = 400
+
 func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 	eachWire(t, func(t *testing.T, wire mpi.Wire) {
-		const rounds = 400
 		for name, w := range map[string]workload{
-			"eager":                    pingPong(eager, false),
-			"rendezvous":               pingPong(rendezvous, false),
-			"more than a socket holds": pingPong(mib, false),
-			"wildcard":                 pingPong(eager, true),
-			"unexpected":               unexpected(eager),
-			"unexpected rendezvous":    unexpected(rendezvous),
-			"short column":             columns(16),
-			"long column":              columns(20_000),
-			"exchange in place":        inPlace(eager),
-			"large exchange in place":  inPlace(rendezvous),
-			"persistent and WaitAny":   persistentPair,
-			"partitioned":              partitionedPair,
-			"burst":                    stream(64),
-			"large Allreduce":          allreduce(256 * kib),
-			"small collectives":        everyCollective,
-			"each small collective":    eachCollective(3),
-			"each large collective":    eachCollective(eagerCount + 1),
+			"eager":                  pingPong(eager, false),
+			"wildcard":               pingPong(eager, true),
+			"unexpected":             unexpected(eager),
+			"short column":           columns(16),
+			"exchange in place":      inPlace(eager),
+			"persistent and WaitAny": persistentPair,
+			"partitioned":            partitionedPair,
+			"burst":                  stream(64),
+			"small collectives":      everyCollective,
+			"each small collective":  eachCollective(3),
 		} {
-			t.Run(name, func(t *testing.T) { requireNoAllocationPerRound(t, wire, w, rounds, rounds/4) })
+			t.Run(name, func(t *testing.T) {
+				if wire != mpi.RoCE {
+					testenv.Heavy(t)
+				}
+				requireNoAllocationPerRound(t, wire, w, steadyRounds, steadyRounds/4)
+			})
 		}
 	})
 }
 
+// The ordinary suite tries each workload on one wire.
+func TestSteadyBulkTrafficAllocatesNothing(t *testing.T) {
+	testenv.Heavy(t)
+	for _, c := range []struct {
+		name  string
+		usual mpi.Wire
+		workload
+	}{
+		{"rendezvous", mpi.RoCE, pingPong(rendezvous, false)},
+		{"more than a socket holds", mpi.IWARPTCP, pingPong(mib, false)},
+		{"unexpected rendezvous", mpi.IWARPUDP, unexpected(rendezvous)},
+		{"long column", mpi.RoCE, columns(20_000)},
+		{"exchange in place", mpi.IWARPTCP, inPlace(rendezvous)},
+		{"Allreduce", mpi.IWARPUDP, allreduce(256 * kib)},
+		{"each collective", mpi.RoCE, eachCollective(eagerCount + 1)},
+	} {
+		for _, wire := range testenv.Scale([]mpi.Wire{c.usual}, mpi.Wires()) {
+			t.Run(c.name+"/"+wire.String(), func(t *testing.T) { requireNoAllocationPerRound(t, wire, c.workload, steadyRounds, steadyRounds/4) })
+		}
+	}
+}
+
 func TestSteadyAccessesAllocateNothing(t *testing.T) {
+	testenv.Heavy(t)
 	loopback(t, 2, func(world *mpi.Comm) error {
 		buf := make([]byte, rendezvous)
 		created, errCreated := mpi.CreateWin(world, make([]byte, len(buf)))

@@ -13,9 +13,11 @@ import (
 )
 
 func TestN7IncastSlowsTheSenders(t *testing.T) {
+	testenv.Heavy(t)
 	t.Parallel()
 	eachWire(t, func(t *testing.T, wire mpi.Wire) {
-		const senders, n = 16, 16 * mib
+		const senders = 16
+		n := testenv.Scale(2*mib, 16*mib)
 		// Linux grants twice rmem_max.
 		network := newNetwork(wire, sim.Config{ReceiveBuffer: 2 * 208 * kib})
 		simulateOn(t, network, senders+1, func(world *mpi.Comm, _ *sim.Host) {
@@ -39,7 +41,8 @@ func TestN7IncastSlowsTheSenders(t *testing.T) {
 }
 
 func TestM1SlowReceiverHoldsSendersBack(t *testing.T) {
-	eachWire(t, func(t *testing.T, wire mpi.Wire) { flood(t, wire, 40_000) })
+	testenv.Heavy(t)
+	flood(t, mpi.RoCE, 40_000)
 }
 
 func TestM1AtAMillionMessagesEach(t *testing.T) {

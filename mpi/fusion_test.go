@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/coll"
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpidev"
 	"github.com/verbena-mpi/verbena/offload"
 	"github.com/verbena-mpi/verbena/offload/kernel"
@@ -109,7 +110,7 @@ func (job hostJob) reduce(kind coll.Kind, algorithm coll.Algorithm, inPlace bool
 }
 
 func TestReducingFromTheRingsChangesNoBit(t *testing.T) {
-	for size := 2; size <= 4; size++ {
+	for _, size := range testenv.Scale([]int{3}, []int{2, 3, 4}) {
 		shared, wired := newHostJob(t, size, true), newHostJob(t, size, false)
 		for _, kind := range []coll.Kind{coll.Allreduce, coll.Scan, coll.Exscan} {
 			for _, algorithm := range coll.Algorithms(kind) {

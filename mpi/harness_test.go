@@ -178,11 +178,11 @@ func (tr trial) ranks() int { return 1 + int(tr.seed*8%33) }
 // forRank returns a source for what only one goroutine draws.
 func (tr trial) forRank(rank int) *rand.Rand { return rand.New(rand.NewPCG(tr.seed, uint64(2+rank))) }
 
-// sweep checks a property under each seed, and that the network really did each kind of harm to datagrams. The quick seeds
-// are dealt out among the wires, and a full sweep gives all to each.
+// sweep checks a property under each seed, and that the network really did each kind of harm to datagrams. The quick seeds,
+// of which the ordinary suite tries a dozen, are dealt out among the wires. A full sweep gives all to each.
 func sweep(t *testing.T, quick uint64, property func(*testing.T, trial)) {
 	t.Parallel()
-	seeds, wires := testenv.Seeds(quick, 1000), mpi.Wires()
+	seeds, wires := testenv.Seeds(testenv.Scale(min(quick, 12), quick), 1000), mpi.Wires()
 	eachWire(t, func(t *testing.T, wire mpi.Wire) {
 		var lost, duplicated, reordered, corrupted, left int
 		for seed := range seeds {
@@ -198,7 +198,7 @@ func sweep(t *testing.T, quick uint64, property func(*testing.T, trial)) {
 				left--
 			})
 		}
-		if left == 0 && !testing.Short() && wire != mpi.IWARPTCP {
+		if left == 0 && seeds >= quick && wire != mpi.IWARPTCP {
 			require.NotContains(t, []int{lost, duplicated, reordered, corrupted}, 0, "a kind of fault never happened")
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/coll"
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/udp/sim"
 )
@@ -226,6 +227,7 @@ func TestInterCollectivesMatchSerial(t *testing.T) {
 }
 
 func TestInterCollectivesOfLongData(t *testing.T) {
+	testenv.Heavy(t)
 	eachKind(t, func(k coll.Kind) bool { return slices.Contains(interKinds, k) }, func(t *testing.T, kind coll.Kind, next func() trial) {
 		counts := []int{rendezvous / 4}
 		if kind == coll.Bcast || kind == coll.Reduce || kind == coll.Allreduce {

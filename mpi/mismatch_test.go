@@ -129,6 +129,7 @@ func borders(kind coll.Kind) []border {
 }
 
 func TestC5CountsThatDiffer(t *testing.T) {
+	testenv.Heavy(t)
 	eachKind(t, func(k coll.Kind) bool { return k != coll.Barrier }, func(t *testing.T, kind coll.Kind, next func() trial) {
 		for _, b := range borders(kind) {
 			tr := next()

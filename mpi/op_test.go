@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/coll"
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/offload/half"
 	"github.com/verbena-mpi/verbena/udp/sim"
@@ -178,6 +179,7 @@ func TestUserOperatorGetsWholeElementsInRankOrder(t *testing.T) {
 
 // Element i of every vector has the same operands, whose sum depends on how they are grouped.
 func TestReproducibleSumsHaveOneResult(t *testing.T) {
+	testenv.Heavy(t)
 	t.Parallel()
 	const period = 64
 	for _, size := range []int{3, 6, 8, 11} {

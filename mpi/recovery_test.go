@@ -108,7 +108,7 @@ func TestSurvivorsAgreeWhereverARankDies(t *testing.T) {
 }
 
 func TestSurvivorsAgreeWhenLeaderAfterLeaderDies(t *testing.T) {
-	for seed := range testenv.Seeds(150, 3000) {
+	for seed := range testenv.Seeds(testenv.Scale[uint64](50, 150), 3000) {
 		tr := newTrial(mpi.RoCE, seed)
 		size := 3 + tr.IntN(5)
 		after, victims := map[int]int{}, []int{0, 1, tr.IntN(size)}
@@ -415,7 +415,7 @@ func TestGoroutinesAgreeOnTwoCommunicatorsAtOnce(t *testing.T) {
 // different offers. Two victims may also lose touch with each other, and then lead at the same time.
 func TestSurvivorsAgreeWhenDyingLeadersReachOnlySome(t *testing.T) {
 	const size = 5
-	for seed := range testenv.Seeds(500, 2000) {
+	for seed := range testenv.Seeds(testenv.Scale[uint64](100, 500), 2000) {
 		tr, victims := newTrial(mpi.RoCE, seed), []int{0, 1, 2}
 		var addrs [size]netip.Addr
 		left, dies := map[[2]netip.Addr]int{}, map[netip.Addr]time.Duration{}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/udp/sim"
 )
@@ -40,6 +41,7 @@ func TestStarvedSendersServeReceivesOutOfOrder(t *testing.T) {
 }
 
 func TestASeedGivesTheSameTraceTwice(t *testing.T) {
+	testenv.Heavy(t)
 	t.Parallel()
 	eachWire(t, func(t *testing.T, wire mpi.Wire) {
 		for _, property := range []func(*testing.T, trial){randomTraffic, randomCollectives} {

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpidev"
 	"github.com/verbena-mpi/verbena/udp/sim"
 )
@@ -354,6 +355,7 @@ func TestCloseWithinGivesUpOnAStalledGuest(t *testing.T) {
 }
 
 func TestClientsThatDieInACallLeaveMemoryFlat(t *testing.T) {
+	testenv.Slow(t)
 	const few = 10
 	eachGuestWire(t, func(t *testing.T, wire guestWire) {
 		runTown(t, wire, sim.Config{Limit: 24 * time.Hour}, func(w *town) {

@@ -58,6 +58,7 @@ func liveHeap() int {
 }
 
 func requireFlatMemory(t *testing.T, peers, slack int) {
+	testenv.Heavy(t)
 	eachGuestWire(t, func(t *testing.T, wire guestWire) {
 		runTown(t, wire, sim.Config{Limit: 24 * time.Hour}, func(w *town) {
 			hub := w.open()

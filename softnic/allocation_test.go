@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/softnic/internal/nictest"
 	"github.com/verbena-mpi/verbena/verbs"
 	"github.com/verbena-mpi/verbena/verbs/verbstest"
@@ -59,7 +60,7 @@ func TestRCRequestsDoNotAllocate(t *testing.T) {
 }
 
 func (m *meter) expectNoneForAnyOpcode() {
-	for _, size := range []int{8, 100_000, 1 << 20} {
+	for _, size := range testenv.Scale([]int{8, 20_000}, []int{8, 100_000, 1 << 20}) {
 		m.t.Log(size, "bytes")
 		local, remote := make([]byte, size), make([]byte, size)
 		key, list, recv := m.b.Register(remote, verbs.RemoteAll), verbstest.Split(local, 3), verbs.RecvWR{Buf: remote}

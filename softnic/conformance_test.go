@@ -82,11 +82,15 @@ func (v *variant) transport(datagrams func() udp.Link, streams func() tcp.Link) 
 	return roce.New(datagrams(), roce.Config{Key: key})
 }
 
-// eachVariant runs a parallel subtest for each variant, so many times over.
-func eachVariant(t *testing.T, rounds uint64, test func(*testing.T, *variant)) {
+// eachVariant runs a parallel subtest for each variant, so many times over. A sample is four that have every wire, both
+// versions of IP, and RoCE with its extensions and without.
+func eachVariant(t *testing.T, rounds uint64, sample bool, test func(*testing.T, *variant)) {
 	const seedsPerRound = 8
 	t.Parallel()
 	for seed := range rounds * seedsPerRound {
+		if sample && seed != 2 && seed != 5 {
+			continue
+		}
 		for _, v := range variantsOf(seed) {
 			t.Run(v.String(), func(t *testing.T) {
 				t.Parallel()
@@ -124,7 +128,7 @@ func runSuites(t *testing.T, fixture conformance.Fixture) {
 }
 
 func TestConformanceInTheSimulator(t *testing.T) {
-	eachVariant(t, testenv.Seeds(1, 125), simulateSuites)
+	eachVariant(t, testenv.Seeds(1, 125), testing.Short(), simulateSuites)
 }
 
 func TestConformanceOnABond(t *testing.T) {
@@ -205,7 +209,7 @@ func (s simulated) Open() verbs.Device {
 func (s simulated) Group() netip.AddrPort { return s.v.group(roce.Port) }
 
 func TestConformanceOnLoopback(t *testing.T) {
-	eachVariant(t, testenv.Seeds(1, 10), func(t *testing.T, v *variant) {
+	eachVariant(t, testenv.Seeds(1, 10), testenv.Scale(true, false), func(t *testing.T, v *variant) {
 		ip := nictest.IPv4
 		if v.ipv6 {
 			ip = nictest.IPv6

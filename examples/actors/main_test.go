@@ -26,7 +26,7 @@ func TestBadFlagsAreRefused(t *testing.T) {
 }
 
 func TestNeitherMPINorTheLauncherIsLinked(t *testing.T) {
-	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-buildvcs=false", "-deps", ".").Output()
 	require.NoError(t, err)
 	assert.Contains(t, string(packages), "/verbena/mpidev\n")
 	assert.NotRegexp(t, `(?m)/verbena/(mpi|coll|tools|internal/pmi)(/|$)|^os/signal$`, string(packages))

@@ -39,7 +39,8 @@ func Build(dir string, env []string, flagsAndPackages ...string) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", dir}, flagsAndPackages...)...)
+	// Writing the debugger's tables is half of a link.
+	cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-w", "-o", dir}, flagsAndPackages...)...)
 	cmd.Dir, cmd.Env = root, env
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)

@@ -20,6 +20,22 @@ func Slow(t testing.TB) {
 	}
 }
 
+// Heavy skips a test under -short, which is for the race detector: one that would take many seconds there, and show it nothing new.
+func Heavy(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too heavy for -short")
+	}
+}
+
+// Scale returns the size of a test that has two: usual, or slow if VERBENA_TEST_SLOW or VERBENA_TEST_SWEEP is set.
+func Scale[T any](usual, slow T) T {
+	if os.Getenv(slowSwitch) != "" || os.Getenv(sweepSwitch) != "" {
+		return slow
+	}
+	return usual
+}
+
 // Root skips a test that needs root and the given programs, unless VERBENA_TEST_SLOW is set. With it set, what is
 // missing fails the test, so that CI cannot skip one unnoticed.
 func Root(t testing.TB, programs ...string) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/mpi/mpitest"
 	"github.com/verbena-mpi/verbena/udp/sim"
@@ -56,6 +57,7 @@ rank 4 has returned, and waits to deliver what it sent
 }
 
 func TestRanksWithEpochsInTheWrongOrderAreEnded(t *testing.T) {
+	testenv.Slow(t)
 	err := mpitest.Loopback(2, func(world *mpi.Comm) error {
 		win, err := mpi.CreateWin(world, []int{0})
 		if err != nil {
@@ -86,5 +88,8 @@ func TestSlowHolderOfALockIsNoDeadlock(t *testing.T) {
 	})
 	require.ErrorIs(t, err, sim.ErrLimit)
 	require.NotErrorIs(t, err, mpitest.ErrDeadlock)
-	mpitest.Run(t, 3, func(world *mpi.Comm) error { return hold(world, func() { time.Sleep(1500 * time.Millisecond) }) })
+	t.Run("real", func(t *testing.T) {
+		testenv.Slow(t)
+		mpitest.Run(t, 3, func(world *mpi.Comm) error { return hold(world, func() { time.Sleep(1500 * time.Millisecond) }) })
+	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
@@ -71,6 +72,7 @@ func TestRankThatStaysStoppedIsNamedByThoseWhoWait(t *testing.T) {
 }
 
 func TestLauncherAllowsForTheProgramsPatience(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	o := failLastRank(t, "--patience=1s", "freeze", "-patience=8s")
 	assert.Equal(t, 1, o.Status)

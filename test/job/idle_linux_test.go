@@ -17,11 +17,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
 func TestIdleRankCostsLittle(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	job := hold(t, 4, scenario(t, "idle")...)
 	time.Sleep(500 * time.Millisecond) // a wait spins before it sleeps

@@ -44,7 +44,7 @@ func TestRanksOfOneHostShareMemoryUnlessToldNotTo(t *testing.T) {
 
 func TestSharedMemoryMixesWithTheNetwork(t *testing.T) {
 	n := testnet.New(t, 2)
-	hosts := []string{"--host", strings.Join(n.Hosts, ","), "--rsh", "sh testdata/rsh " + n.Prefix}
+	hosts := n.HostFlags(t)
 	assert.Equal(t, []string{"shared", "network", "network"}, routes(t, 4, hosts...))
 	requireSolved(t, newJob(t, 4, append(hosts, programs.Path(t, "cg"), "-grid=32")...).Output())
 }
@@ -96,5 +96,10 @@ func TestEndOfARankInSharedMemoryIsNamed(t *testing.T) {
 	t.Parallel()
 	assert.Regexp(t, `^verbena: rank 2 [^\n]*\n$`, failLastRank(t, sharing, "kill").Stderr, "the cause, and no peer's complaint")
 	assert.Contains(t, failLastRank(t, sharing, "return").Stderr, "rank 2: it has left the job")
+}
+
+func TestFrozenRankInSharedMemoryIsNamed(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
 	assert.Regexp(t, `mpi: rank 2: .*no answer`, failLastRank(t, sharing, "freeze", "-patience=2s").Stderr)
 }

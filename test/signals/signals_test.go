@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
@@ -30,6 +31,7 @@ func signalled(t *testing.T, c *proc.Command, sig os.Signal) proc.Outcome {
 }
 
 func TestTimeLimitHasEachRankSayWhatItWaitsFor(t *testing.T) {
+	testenv.Slow(t)
 	outcome := job(t, "-n", "2", "--time-limit", "5s", programs.Path(t, "rank"), "deadlock").Run()
 	assert.Equal(t, 124, outcome.Status)
 	assert.Regexp(t, `rank 0 waits at .*rank/main.go:\d+\n`, outcome.Stderr)

@@ -153,7 +153,7 @@ func TestBadInputIsNamed(t *testing.T) {
 }
 
 func TestTheLauncherLinksNoPlotting(t *testing.T) {
-	packages, err := exec.Command("go", "list", "-deps", "../verbena").Output()
+	packages, err := exec.Command("go", "list", "-buildvcs=false", "-deps", "../verbena").Output()
 	require.NoError(t, err)
 	assert.NotContains(t, string(packages), "gonum.org")
 }

@@ -3,7 +3,8 @@ package main
 import (
 	"bufio"
 	"io"
-	"os/exec"
+	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -41,9 +42,14 @@ func requireGone(t *testing.T, pids []string, n int) {
 	t.Helper()
 	require.Len(t, pids, n)
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		states, err := exec.Command("ps", "-o", "stat=", "-p", strings.Join(pids, ",")).Output()
-		assert.NotErrorIs(t, err, exec.ErrNotFound)
-		assert.NotRegexp(t, `(?m)^\s*[^Z\s]`, string(states))
+		for _, text := range pids {
+			pid, err := strconv.Atoi(text)
+			require.NoError(t, err)
+			status, _ := os.ReadFile("/proc/" + text + "/status")
+			if !strings.Contains(string(status), "State:\tZ") {
+				assert.ErrorIs(t, syscall.Kill(pid, 0), syscall.ESRCH, "process %d", pid)
+			}
+		}
 	}, hangLimit/2, 10*time.Millisecond)
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 // write returns the path of a new file.
@@ -122,6 +124,7 @@ func TestAgentOfAnotherReleaseIsRefusedL13(t *testing.T) {
 }
 
 func TestSilentHostIsNamedL5(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	o := newJob(t, onHosts(twoHosts, "--patience=1s", "sh", "-c", `echo $$; [ $PMI_RANK = 1 ] && kill -STOP $PPID; exec sleep 60`)...).run()
 	assert.Equal(t, 1, o.status)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"os/exec"
 	"strconv"
 	"strings"
 	"syscall"
@@ -30,6 +29,7 @@ func TestSignalsOfTheProgramDoNotEndTheJob(t *testing.T) {
 }
 
 func TestGraceOutlastsOtherRanksAndASecondSIGTERM(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	j := newJob(t, "-n", "2", rankProgram, "init,catch,pid,signal,input,finalize,pid", "init,catch,pid,signal,exit=1")
 	stdin, err := j.StdinPipe()
@@ -72,6 +72,7 @@ func TestFailureSendsSIGHUP(t *testing.T) {
 }
 
 func TestTimeLimitAsksForReportsFirst(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	assert.Equal(t,
 		outcome{status: 124, stdout: "SIGQUIT\nSIGHUP\n", stderr: "verbena: the job reached its time limit of 3s\n"},
@@ -80,6 +81,7 @@ func TestTimeLimitAsksForReportsFirst(t *testing.T) {
 }
 
 func TestFrozenRankIsNamed(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	o := newJob(t, "--patience=1s", "-n", "2", rankProgram, "hang", "pid,stop,hang").run()
 	assert.Equal(t, 1, o.status)
@@ -88,12 +90,14 @@ func TestFrozenRankIsNamed(t *testing.T) {
 }
 
 func TestProgramLengthensThePatience(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	o := newJob(t, "--patience=1s", rankProgram, "init,patience=8,stop,hang").run()
 	assert.Equal(t, outcome{status: 1, stderr: "verbena: rank 0 on localhost was frozen: it stayed stopped for 6s\n"}, o)
 }
 
 func TestProgramLengthensTheGrace(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	j := newJob(t, "--grace=10ms", rankProgram, "init,grace=9223372036,catch,pid,signal,input,pid")
 	stdin, err := j.StdinPipe()
@@ -121,9 +125,10 @@ func TestPausesAreNotTakenForDeaths(t *testing.T) {
 	j := newJob(t, onHosts("far", "--patience=1s", rankProgram, "pid,input")...)
 	stdin, err := j.StdinPipe()
 	require.NoError(t, err)
-	rank := readLines(t, j.startPiped(), 1)[0]
-	for _, sig := range []string{"-STOP", "-CONT"} {
-		require.NoError(t, exec.Command("kill", sig, rank).Run())
+	rank, err := strconv.Atoi(readLines(t, j.startPiped(), 1)[0])
+	require.NoError(t, err)
+	for _, sig := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGCONT} {
+		require.NoError(t, syscall.Kill(rank, sig))
 		time.Sleep(control.Pulse)
 	}
 	require.NoError(t, j.Process.Signal(syscall.SIGTSTP))

@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 func TestLinesOfRanksDoNotMix(t *testing.T) {
@@ -88,6 +90,7 @@ func TestOutputGoesToFiles(t *testing.T) {
 }
 
 func TestStuckOutputIsNotTakenForASilentHost(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const size = 4 << 20
 	j := newJob(t, onHosts("far", "--patience=1s", "head", "-c", fmt.Sprint(size), "/dev/zero")...)

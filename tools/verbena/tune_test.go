@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 func newTune(t *testing.T, args ...string) *job {
@@ -40,6 +42,7 @@ func TestTunedTableIsObeyed(t *testing.T) {
 }
 
 func TestTuneTriesEveryCollective(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	o := newTune(t, "-n", "3", "-s", "64", "-t", "4s", "--reproducible").run()
 	require.Zero(t, o.status, o.stderr)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/udp/sim"
 )
@@ -186,6 +187,7 @@ func TestPanicComesWithItsStack(t *testing.T) {
 }
 
 func TestPanicUnderAMutexIsStillReported(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := sim.New(sim.Config{})
 	h := n.NewHost()

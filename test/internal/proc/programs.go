@@ -45,8 +45,9 @@ func (p *Programs) Path(t testing.TB, name string) string {
 	return filepath.Join(p.Dir, name)
 }
 
-// Environ is the tests' environment with further variables. What is built in it gets the tests' own build tags, and no cgo.
+// Environ is the tests' environment with further variables. What is built in it gets the tests' own build tags, and so
+// shares their compiled packages.
 func Environ(further ...string) []string {
 	flags := append(testenv.BuildFlags("-tags"), os.Getenv("GOFLAGS"), "-buildvcs=false")
-	return slices.Concat(os.Environ(), []string{"CGO_ENABLED=0", "GOFLAGS=" + strings.Join(flags, " ")}, further)
+	return slices.Concat(os.Environ(), []string{"GOFLAGS=" + strings.Join(flags, " ")}, further)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/mpi/mpitest"
 	"github.com/verbena-mpi/verbena/verbs"
@@ -38,12 +39,16 @@ func brief(measurements ...string) Config {
 	return c
 }
 
+// dealt returns the wires for the ith case. The ordinary suite takes one of them.
+func dealt(wires []mpi.Wire, i int) []mpi.Wire { return testenv.Scale(wires[i%len(wires):][:1], wires) }
+
 func TestEveryMeasurementMovesTheRightData(t *testing.T) {
-	for _, wire := range mpi.Wires() {
-		for _, m := range catalog {
-			if m.verb == writeRecord && wire != mpi.IWARPUDP {
-				continue
-			}
+	for i, m := range catalog {
+		wires := mpi.Wires()
+		if m.verb == writeRecord {
+			wires = []mpi.Wire{mpi.IWARPUDP}
+		}
+		for _, wire := range dealt(wires, i) {
 			t.Run(fmt.Sprint(wire, "/", m.name), func(t *testing.T) {
 				results := measureOn(t, wire, 2, brief(m.name))
 				require.NotEmpty(t, results)
@@ -62,18 +67,19 @@ func TestEveryMeasurementMovesTheRightData(t *testing.T) {
 
 func TestEveryOptionOfVerbs(t *testing.T) {
 	onUDP := []mpi.Wire{mpi.RoCE, mpi.IWARPUDP}
-	for name, option := range map[string]struct {
+	for i, option := range []struct {
+		name  string
 		wires []mpi.Wire
 		set   func(*Config)
 	}{
-		"UC":              {[]mpi.Wire{mpi.RoCE}, func(c *Config) { c.Transport = verbs.UC }},
-		"RD":              {[]mpi.Wire{mpi.IWARPUDP}, func(c *Config) { c.Transport = verbs.RD }},
-		"UD":              {onUDP, func(c *Config) { c.Transport = verbs.UD }},
-		"sleeping target": {onUDP, func(c *Config) { c.SleepingTarget = true }},
-		"drop":            {onUDP, func(c *Config) { c.Drop = []float64{2} }},
-		"inline":          {mpi.Wires(), func(c *Config) { c.Inline = 8 }},
-		"batches":         {mpi.Wires(), func(c *Config) { c.Batch, c.SignalEvery = 3, 4 }},
-		"idle":            {mpi.Wires(), func(c *Config) { c.Idle = []int{0, 3} }},
+		{"UC", []mpi.Wire{mpi.RoCE}, func(c *Config) { c.Transport = verbs.UC }},
+		{"RD", []mpi.Wire{mpi.IWARPUDP}, func(c *Config) { c.Transport = verbs.RD }},
+		{"UD", onUDP, func(c *Config) { c.Transport = verbs.UD }},
+		{"sleeping target", onUDP, func(c *Config) { c.SleepingTarget = true }},
+		{"drop", onUDP, func(c *Config) { c.Drop = []float64{2} }},
+		{"inline", mpi.Wires(), func(c *Config) { c.Inline = 8 }},
+		{"batches", mpi.Wires(), func(c *Config) { c.Batch, c.SignalEvery = 3, 4 }},
+		{"idle", mpi.Wires(), func(c *Config) { c.Idle = []int{0, 3} }},
 	} {
 		c := brief()
 		option.set(&c)
@@ -82,8 +88,8 @@ func TestEveryOptionOfVerbs(t *testing.T) {
 				c.Measurements = append(c.Measurements, m.name)
 			}
 		}
-		for _, wire := range option.wires {
-			t.Run(fmt.Sprint(name, "/", wire), func(t *testing.T) {
+		for _, wire := range dealt(option.wires, i) {
+			t.Run(fmt.Sprint(option.name, "/", wire), func(t *testing.T) {
 				for _, r := range measureOn(t, wire, 2, c) {
 					assert.Positive(t, r.Operations)
 					assert.Equal(t, c.Transport.String(), r.Transport)
@@ -102,6 +108,7 @@ func TestOnlyIWARPTakesLongDatagrams(t *testing.T) {
 }
 
 func TestSendsOnTCPNeverOutrunTheReceives(t *testing.T) {
+	testenv.Slow(t)
 	c := brief("send-bw")
 	c.Sizes, c.Rounds, c.Iterations, c.Depth, c.Batch, c.SignalEvery = Sizes{0}, 2, 50_001, 1000, 1000, 999
 	assert.Equal(t, c.Rounds*c.Iterations, measureOn(t, mpi.IWARPTCP, 2, c)[0].Operations)

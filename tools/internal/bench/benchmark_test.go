@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 )
 
@@ -14,6 +15,7 @@ const manyIdle = 10_000
 func perIdleQP(r Result) float64 { return r.BytesPerIdleQP / 2 }
 
 func TestIdleQueuePairsCostUnder2KB(t *testing.T) {
+	testenv.Slow(t)
 	c := brief("write-lat")
 	c.Sizes, c.Idle = Sizes{8}, []int{manyIdle}
 	cost := perIdleQP(measure(t, 2, c)[0])

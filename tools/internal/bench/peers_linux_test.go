@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 // A hub answers one request from each of many peers, and its memory is measured. The peers are in another process, which
@@ -166,6 +168,7 @@ func BenchmarkPeerMemory(b *testing.B) {
 
 // The kernel is left out, as other programs disturb its figures, and it holds nothing for a peer.
 func TestRDPeersCostUnder350BytesEach(t *testing.T) {
+	testenv.Slow(t)
 	peak, rest := measureHub(t, rd, func() float64 { return 0 })
 	t.Logf("%.0f bytes each at the peak, and %.0f at rest", peak.heap, rest.heap)
 	assert.Positive(t, rest.heap)

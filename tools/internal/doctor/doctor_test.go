@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/tools/internal/doctor"
 	"github.com/verbena-mpi/verbena/tools/internal/hostfile"
 )
@@ -69,15 +70,19 @@ func TestAnOldHostIsNamed(t *testing.T) {
 func TestAHostThatIsLostMidwayIsNotTakenForAFirewall(t *testing.T) {
 	t.Parallel()
 	facts := introduce("new", 64, 8<<20)
-	for end, want := range map[string]string{
-		"read -r request; echo 'Connection reset' >&2": "FAIL +hosts +b: Connection reset",
-		"exec sleep 60": "FAIL +hosts +b: no answer within 5s",
-	} {
-		report, err := examine(t.Context(), 5*time.Second, noTrial, facts+hearNothing, facts+end)
+	lose := func(t *testing.T, wait time.Duration, end, want string) {
+		report, err := examine(t.Context(), wait, noTrial, facts+hearNothing, facts+end)
 		assert.ErrorContains(t, err, "1 of 2 hosts cannot be used")
-		assert.Regexp(t, want, report)
+		assert.Regexp(t, "FAIL +hosts +b: "+want, report)
 		assert.NotContains(t, report, "udp")
 	}
+	t.Run("reset", func(t *testing.T) {
+		lose(t, time.Minute, "read -r request; echo 'Connection reset' >&2", "Connection reset")
+	})
+	t.Run("silent", func(t *testing.T) {
+		testenv.Slow(t)
+		lose(t, 5*time.Second, "exec sleep 60", "no answer within 5s")
+	})
 }
 
 func TestAnInterruptionBlamesNoHost(t *testing.T) {
