@@ -53,11 +53,11 @@ func benchCommand() *cobra.Command {
 	var asJSON bool
 	config := bench.Defaults()
 	cmd := &cobra.Command{
-		Use:       "bench [flags] MEASUREMENT...",
-		Short:     "Measure latency, bandwidth and message rate, of verbs and of MPI",
-		Long:      benchHelp,
-		Example:   benchExample,
-		ValidArgs: bench.Names(),
+		Use:               "bench [flags] MEASUREMENT...",
+		Short:             "Measure latency, bandwidth and message rate, of verbs and of MPI",
+		Long:              benchHelp,
+		Example:           benchExample,
+		ValidArgsFunction: oneOf(bench.Names()...),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			config.Measurements = args
 			if link := cmp.Or(cmd.Flag("link").Value.String(), os.Getenv(settings.EnvLink)); link != "" {
@@ -88,7 +88,7 @@ func benchCommand() *cobra.Command {
 	set.IntVar(&config.Rounds, "rounds", config.Rounds, "divide that time into `N` turns")
 	set.IntVar(&config.Iterations, "iterations", 0, "make each turn `N` iterations long, whatever the time")
 	set.IntVar(&config.Depth, "depth", config.Depth, "keep `N` messages under way, for bandwidth")
-	set.Var(parsed(&config.Transport, config.Transport, parseTransport), "transport",
+	set.Var(chosen(&config.Transport, config.Transport, transports), "transport",
 		"verbs: the `TYPE` of queue pair: rc (default), rd, uc or ud")
 	set.IntVar(&config.Batch, "batch", config.Batch, "verbs: post up to `N` requests at once, for bandwidth")
 	set.IntVar(&config.SignalEvery, "signal-every", config.SignalEvery, "verbs: signal one request in `N`, for bandwidth")
@@ -100,9 +100,7 @@ func benchCommand() *cobra.Command {
 	return cmd
 }
 
-func parseTransport(text string) (verbs.QPType, error) {
-	return choose(map[string]verbs.QPType{"rc": verbs.RC, "rd": verbs.RD, "uc": verbs.UC, "ud": verbs.UD}, text)
-}
+var transports = map[string]verbs.QPType{"rc": verbs.RC, "rd": verbs.RD, "uc": verbs.UC, "ud": verbs.UD}
 
 func benchRank(world *mpi.Comm, config bench.Config, asJSON bool) (err error) {
 	if config.Protocol, err = settings.FromEnv(); err != nil {

@@ -34,10 +34,11 @@ func dumpCommand() *cobra.Command {
 	var plot string
 	var dissector bool
 	cmd := &cobra.Command{
-		Use:     "dump [flags] FILE",
-		Short:   "Decode, check and sum up the RDMA packets in a capture",
-		Long:    dumpHelp,
-		Example: dumpExample,
+		Use:               "dump [flags] FILE",
+		Short:             "Decode, check and sum up the RDMA packets in a capture",
+		Long:              dumpHelp,
+		Example:           dumpExample,
+		ValidArgsFunction: onlyFirst(anyFile),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			config.Out, config.Notes = cmd.OutOrStdout(), cmd.ErrOrStderr()
 			switch {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
 	"os/signal"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -65,17 +63,20 @@ func inRange[T ~int | ~uint16 | ~uint32 | ~uint64](value *T, initial, low, high 
 	})
 }
 
+// chosen is one of a few words.
+func chosen[T comparable](value *T, initial T, choices map[string]T) parsedFlag[T] {
+	return parsed(value, initial, func(text string) (T, error) { return choose(choices, text) })
+}
+
 func choose[T any](choices map[string]T, text string) (T, error) {
 	value, ok := choices[strings.ToLower(text)]
 	if !ok {
-		return value, fmt.Errorf("it must be one of %s", strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
+		return value, fmt.Errorf("it must be one of %s", strings.Join(keys(choices), ", "))
 	}
 	return value, nil
 }
 
-func parseQPType(text string) (verbs.QPType, error) {
-	return choose(map[string]verbs.QPType{"rc": verbs.RC, "uc": verbs.UC, "ud": verbs.UD}, text)
-}
+var qpTypes = map[string]verbs.QPType{"rc": verbs.RC, "uc": verbs.UC, "ud": verbs.UD}
 
 func parseMTU(text string) (mtu int, err error) {
 	if inRange(&mtu, 0, 256, 4096).Set(text) != nil || mtu&(mtu-1) != 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -12,10 +13,25 @@ import (
 	"github.com/verbena-mpi/verbena/tools/internal/peer"
 )
 
+const rootExample = `  verbena run -n 4 ./examples/cg
+  verbena doctor --host node1,node2
+  verbena bench floor mpi-lat --sizes 8
+  verbena dump job.pcapng`
+
 func main() {
+	if err := rootCommand().Execute(); err != nil {
+		fmt.Fprintln(os.Stderr, "verbena:", err)
+		os.Exit(exitStatus(err))
+	}
+}
+
+func rootCommand() *cobra.Command {
+	info, _ := debug.ReadBuildInfo() // a module's programs all have it
 	root := &cobra.Command{
 		Use:           "verbena",
 		Short:         "Verbena is an RDMA network card in Go, with an MPI library on top",
+		Example:       rootExample,
+		Version:       version(info),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -23,10 +39,9 @@ func main() {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), agentCommand(), benchCommand(), tuneCommand(), doctorCommand(), rpingCommand(), pingpongCommand(), peerCommand(), dumpCommand(), simCommand())
-	if err := root.Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "verbena:", err)
-		os.Exit(exitStatus(err))
-	}
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	completeFlags(root)
+	return root
 }
 
 func exitStatus(err error) int {

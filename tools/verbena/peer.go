@@ -33,11 +33,12 @@ const peerExample = `  verbena peer --local 127.0.0.2 --qpn 0x12 --remote 127.0.
 func peerCommand() *cobra.Command {
 	var flags peerFlags
 	cmd := &cobra.Command{
-		Use:     "peer [flags] [OPERATION]",
-		Short:   "Send or serve any operation on a queue pair that is set up by hand",
-		Long:    peerHelp,
-		Example: peerExample,
-		Args:    cobra.MaximumNArgs(1),
+		Use:               "peer [flags] [OPERATION]",
+		Short:             "Send or serve any operation on a queue pair that is set up by hand",
+		Long:              peerHelp,
+		Example:           peerExample,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: onlyFirst(oneOf(keys(operations)...)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			config, err := flags.config(append(args, serveOperation)[0], cmd.Flags().Changed)
 			if err != nil {
@@ -69,7 +70,7 @@ const max24 = 1<<24 - 1
 
 func (f *peerFlags) addQP(cmd *cobra.Command) {
 	set, attr := cmd.Flags(), &f.Attr
-	set.Var(parsed(&f.Type, verbs.RC, parseQPType), "type", "the queue pair's `TYPE`: rc, uc or ud (default rc)")
+	set.Var(chosen(&f.Type, verbs.RC, qpTypes), "type", "the queue pair's `TYPE`: rc, uc or ud (default rc)")
 	set.Var(parsed(&f.Local, netip.AddrPort{}, parseHostPort), "local", "this side's `IP[:PORT]` (default that of the route to the peer)")
 	set.Var(parsed(&attr.Peer, netip.AddrPort{}, parseHostPort), "remote", "the peer's `IP[:PORT]`, or on UD a multicast group")
 	set.Var(inRange(&f.Num, 0, 2, max24-1), "qpn", "this queue pair's `NUMBER` (default random)")

@@ -44,7 +44,7 @@ func pingpongCommand() *cobra.Command {
 	}
 	set := cmd.Flags()
 	set.SortFlags = false
-	set.Var(parsed(&config.Type, verbs.RC, parseQPType), "type", "use a queue pair of the `TYPE` rc, uc or ud (default rc)")
+	set.Var(chosen(&config.Type, verbs.RC, qpTypes), "type", "use a queue pair of the `TYPE` rc, uc or ud (default rc)")
 	set.VarP(inRange(&config.Rounds, pingpong.DefaultRounds, 1, math.MaxInt32), "iters", "n", "play `ROUNDS`")
 	set.VarP(inRange(&config.Size, pingpong.DefaultSize, 0, nic.MaxSize), "size", "s", "send messages of `BYTES`; on UD the default is 1024")
 	set.VarP(parsed(&config.MTU, pingpong.DefaultMTU, parseMTU), "mtu", "m", "the path MTU in `BYTES`")

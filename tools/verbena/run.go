@@ -15,8 +15,9 @@ import (
 const runHelp = `Run starts N copies of PROGRAM as the ranks of one job.
 
 PROGRAM is any program, or a Go package, directory or file, which is built for
-each host. What follows it is passed to it unchanged, up to a ":", which starts
-another program of the same job. With -- before PROGRAM, ":" is passed too.
+each host. PACKAGE@VERSION is fetched, as by go run. What follows PROGRAM is
+passed to it unchanged, up to a ":", which starts another program of the same
+job. With -- before PROGRAM, ":" is passed too.
 
 A host needs only sshd and a shell: verbena and the program are copied to those
 that lack them. Variables whose names start with VERBENA_ are passed to all.
@@ -28,6 +29,7 @@ These spellings of mpiexec work too: -np, -f, -machinefile, -hosts, -H, -ppn, -N
 -genv, -env, -wdir, -l, -bind-to, -map-by and -timeout.`
 
 const runExample = `  verbena run -n 4 ./examples/cg
+  verbena run -n 4 github.com/verbena-mpi/verbena/examples/cg@latest
   verbena run --host node1:4,node2:4 ./solver --steps 100
   verbena run -f hosts -np 1 ./manager : -np 15 ./worker`
 
@@ -48,6 +50,7 @@ func runCommand() *cobra.Command {
 		Long:               runHelp,
 		Example:            runExample,
 		DisableFlagParsing: true, // they are respelt first
+		ValidArgsFunction:  completeRun,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmd.Flags().Parse(respell(cmd.Flags(), args)); err != nil {
 				return cmd.FlagErrorFunc()(cmd, err)

@@ -44,8 +44,8 @@ func (f *runFlags) addTo(cmd *cobra.Command, fewestRanks int) {
 	set.Func("host", "run on the hosts `A,B:SLOTS` (default those of a Slurm allocation or an MPIJob, or localhost)", addHosts(&f.hosts))
 	set.StringVar(&f.hostfile, "hostfile", "", "run on the hosts in `FILE`, in the syntax of Hydra or Open MPI")
 	set.Var(inRange(&f.slots, 0, 1, 1<<20), "slots", "give every host `N` slots")
-	set.Var(parsed(&f.mapping, launch.BySlot, parseMapping), "map-by", "fill each host in turn (slot, the default), or deal ranks round robin (node): `ORDER`")
-	set.Var(parsed(&f.bind, control.Unbound, parseBinding), "bind-to", "confine each rank to a `UNIT`: none (default), core, socket, or its share of the cores")
+	set.Var(chosen(&f.mapping, launch.BySlot, mappings), "map-by", "fill each host in turn (slot, the default), or deal ranks round robin (node): `ORDER`")
+	set.Var(chosen(&f.bind, control.Unbound, bindings), "bind-to", "confine each rank to a `UNIT`: none (default), core, socket, or its share of the cores")
 	set.Func("rsh", "reach a host by running `COMMAND` HOST SHELL-COMMAND (default ssh, or srun under Slurm)", func(text string) (err error) {
 		f.shell.Words, err = launch.ParseShell(text)
 		return err
@@ -135,15 +135,10 @@ func addHosts(hosts *[]hostfile.Host) func(string) error {
 	}
 }
 
-func parseMapping(text string) (launch.Mapping, error) {
-	return choose(map[string]launch.Mapping{"slot": launch.BySlot, "node": launch.ByHost}, text)
-}
-
-func parseBinding(text string) (control.Binding, error) {
-	return choose(map[string]control.Binding{
-		"none": control.Unbound, "core": control.ToCore, "share": control.ToShare, "socket": control.ToSocket,
-	}, text)
-}
+var (
+	mappings = map[string]launch.Mapping{"slot": launch.BySlot, "node": launch.ByHost}
+	bindings = map[string]control.Binding{"none": control.Unbound, "core": control.ToCore, "share": control.ToShare, "socket": control.ToSocket}
+)
 
 // parseTimeLimit takes a bare number for seconds, as mpiexec does.
 func parseTimeLimit(text string) (time.Duration, error) {

@@ -61,10 +61,11 @@ type simFlags struct {
 func simCommand() *cobra.Command {
 	var f simFlags
 	cmd := &cobra.Command{
-		Use:     "sim [flags] WORK",
-		Short:   "Run a collective or a traffic pattern on a simulated network",
-		Long:    simHelp,
-		Example: simExample,
+		Use:               "sim [flags] WORK",
+		Short:             "Run a collective or a traffic pattern on a simulated network",
+		Long:              simHelp,
+		Example:           simExample,
+		ValidArgsFunction: onlyFirst(oneOf(append(lowerCase(workload.Patterns()), lowerCase(workload.Collectives())...)...)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.complete(cmd, args); err != nil {
 				return err

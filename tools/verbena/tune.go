@@ -41,10 +41,11 @@ func tuneCommand() *cobra.Command {
 	var job runFlags
 	flags := tuneFlags{Config: tune.Defaults()}
 	cmd := &cobra.Command{
-		Use:     "tune [flags] [COLLECTIVE...]",
-		Short:   "Find the quickest algorithms for a cluster, and write a tuning table",
-		Long:    tuneHelp,
-		Example: tuneExample,
+		Use:               "tune [flags] [COLLECTIVE...]",
+		Short:             "Find the quickest algorithms for a cluster, and write a tuning table",
+		Long:              tuneHelp,
+		Example:           tuneExample,
+		ValidArgsFunction: oneOf(flags.Kinds...),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := errors.Join(flags.setKinds(args), startFromDefaultRule(cmd)); err != nil {
 				return err
