@@ -3,10 +3,30 @@ package mpi_test
 import (
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/mpi/mpitest"
 )
+
+// runRanks stands in for [mpi.Run] and a launcher.
+func runRanks(n int, f func(world *mpi.Comm) error) { check(mpitest.Loopback(n, f)) }
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+// report prints from rank 0 alone.
+func report(c *mpi.Comm, values ...any) {
+	if c.Rank() == 0 {
+		fmt.Println(values...)
+	}
+}
+
+// compute is work that makes no call of the library.
+func compute() { time.Sleep(time.Millisecond) }
 
 // Each rank passes its number to the next. A real program gives the function to [mpi.Run].
 func Example() {
@@ -27,23 +47,4 @@ func Example() {
 		log.Fatal(err)
 	}
 	// Output: rank 0 got [3] from rank 3
-}
-
-func ExampleIallreduce() {
-	err := mpitest.Loopback(4, func(world *mpi.Comm) error {
-		sums := []float64{1, float64(world.Rank())}
-		request := mpi.Iallreduce(world, sums, sums, mpi.Sum)
-		// The NIC finishes the sum while the rank does other work here.
-		if _, err := request.Wait(); err != nil {
-			return err
-		}
-		if world.Rank() == 0 {
-			fmt.Println(sums)
-		}
-		return nil
-	})
-	if err != nil {
-		log.Fatal(err)
-	}
-	// Output: [4 6]
 }

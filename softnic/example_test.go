@@ -48,9 +48,13 @@ func Example() {
 	// Output: RDMA READ: success: hello, RDMA
 }
 
-func must[T any](v T, err error) T {
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
 	return v
 }
