@@ -9,34 +9,23 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"io"
 	"math/big"
-	"os"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/verbena-mpi/verbena/internal/textfile"
 )
 
 const (
 	// minSecret is needed because whoever connects to rank 0 sees a public key, against which guesses can be tried offline.
 	minSecret = 16
-	maxSecret = 64 << 10
+	maxSecret = 1 // MiB
 )
 
 // readSecret ignores what editors add: a byte order mark, and white space at either end.
 func readSecret(path string) ([]byte, error) {
-	file, err := os.Open(path)
+	secret, err := textfile.Read(path, maxSecret)
 	if err != nil {
 		return nil, err
-	}
-	defer file.Close()
-	secret, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSecret+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(secret) > maxSecret {
-		return nil, fmt.Errorf("%s has more than %d bytes", path, maxSecret)
 	}
 	if secret = bytes.TrimSpace(secret); len(secret) < minSecret {
 		return nil, fmt.Errorf("the secret in %s has %d bytes, and needs %d: make one with openssl rand -hex 32",

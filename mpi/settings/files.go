@@ -4,27 +4,31 @@ import (
 	"fmt"
 	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/verbena-mpi/verbena/coll"
 	"github.com/verbena-mpi/verbena/coll/slurm"
+	"github.com/verbena-mpi/verbena/internal/textfile"
+)
+
+// The MiB that a file may have. Every rank is sent the whole table, but only its own job's part of the topology.
+const (
+	maxTuning   = 1
+	maxTopology = 16
 )
 
 // ReadFiles returns the tuning table and the switches. Each is nil if no file is named.
 func (s Settings) ReadFiles() (coll.Table, *slurm.Topology, error) {
-	table, err := read(s.TuningFile, coll.ParseTable)
+	table, err := read(s.TuningFile, maxTuning, coll.ParseTable)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot use the tuning table: %w", err)
 	}
-	switches, err := read(s.TopologyFile, slurm.Parse)
+	switches, err := read(s.TopologyFile, maxTopology, slurm.Parse)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot use the topology: %w", err)
 	}
 	return table, switches, nil
 }
 
-func read[T any](path string, parse func(name string, text []byte) (T, error)) (none T, err error) {
+func read[T any](path string, mebibytes int64, parse func(name string, text []byte) (T, error)) (none T, err error) {
 	if path == "" {
 		return none, nil
 	}
@@ -32,13 +36,9 @@ func read[T any](path string, parse func(name string, text []byte) (T, error)) (
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return none, fmt.Errorf("%s is not a regular file", path)
 	}
-	raw, err := os.ReadFile(path)
+	text, err := textfile.Read(path, mebibytes)
 	if err != nil {
 		return none, err
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil {
-		return none, fmt.Errorf("%s: %w", path, err)
 	}
 	return parse(path, text)
 }

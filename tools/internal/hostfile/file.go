@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/verbena-mpi/verbena/internal/textfile"
 )
 
-const maxFile = 16 << 20 // bytes
+const maxFile = 16 // MiB
 
 var (
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -28,11 +25,11 @@ var (
 // Read returns the hosts of a hostfile, which has a host on each line, in Hydra's syntax ("a:4 user=me") or Open MPI's
 // ("me@a slots=4"). The file may be a pipe.
 func Read(path string) ([]Host, error) {
-	text, err := readText(path)
+	raw, err := textfile.Read(path, maxFile)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the hostfile: %w", err)
 	}
-	text = comment.ReplaceAllStringFunc(lineEnds.Replace(text), func(c string) string {
+	text := comment.ReplaceAllStringFunc(lineEnds.Replace(string(raw)), func(c string) string {
 		return " " + strings.Repeat("\n", strings.Count(c, "\n")) // so that lines keep their numbers
 	})
 	var r roll
@@ -47,19 +44,6 @@ func Read(path string) ([]Host, error) {
 		return nil, fmt.Errorf("%s names no host", path)
 	}
 	return r.hosts, nil
-}
-
-func readText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFile+1))
-	if len(text) > maxFile {
-		return "", fmt.Errorf("%s is larger than %d MiB", path, maxFile>>20)
-	}
-	return string(text), err
 }
 
 func (r *roll) addLine(line string) error {
