@@ -85,7 +85,10 @@ func BlockCyclic[T any](buf []T, dims, blocks, grid []int, rank int) View[T] {
 				return nil, fmt.Errorf("dimension %d cannot be dealt to %d ranks in blocks of %d", d, grid[d], blocks[d])
 			}
 			if !slices.Contains(dims, 0) {
-				shares[d] = dealt(n, blocks[d], grid[d], rest%grid[d])
+				var err error
+				if shares[d], err = dealt(n, blocks[d], grid[d], rest%grid[d]); err != nil {
+					return nil, err
+				}
 			}
 			rest /= grid[d]
 		}
@@ -97,14 +100,24 @@ func BlockCyclic[T any](buf []T, dims, blocks, grid []int, rank int) View[T] {
 }
 
 // dealt returns the blocks of a dimension that go to one place among ranks.
-func dealt(n, block, ranks, place int) (share []layout.Piece) {
-	block = cmp.Or(block, (n-1)/ranks+1)
-	for i := range (n-1)/block + 1 {
-		if i%ranks == place {
-			share = append(share, layout.Piece{Offset: i * block, Len: min(block, n-i*block)})
-		}
+func dealt(n, block, ranks, place int) ([]layout.Piece, error) {
+	if block == 0 || ranks == 1 {
+		block = (n-1)/ranks + 1
 	}
-	return share
+	last := (n - 1) / block
+	if last < place {
+		return nil, nil
+	}
+	count := (last-place)/ranks + 1
+	if count > layout.MaxPieces {
+		return nil, layout.ErrTooManyPieces
+	}
+	share := make([]layout.Piece, count)
+	for i := range share {
+		offset := (place + i*ranks) * block
+		share[i] = layout.Piece{Offset: offset, Len: min(block, n-offset)}
+	}
+	return share, nil
 }
 
 // checkArray refuses dimensions that the slice cannot have, or for nil, that no slice can.

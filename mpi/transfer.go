@@ -18,10 +18,11 @@ func (v View[T]) Ssend(c *Comm, dest, tag int) error { return v.send(c, dest, ta
 
 // Bsend is [Bsend] of the view.
 func (v View[T]) Bsend(c *Comm, dest, tag int) error {
-	packed := make([]T, v.Len())
-	if _, err := v.Pack(packed); err != nil {
+	if err := v.Err(); err != nil { // a mere shape may be longer than memory
 		return err
 	}
+	packed := make([]T, v.Len())
+	v.layout.Pack(bytesOf(packed), bytesOf(v.buf), 0)
 	return Isend(c, packed, dest, tag).Free()
 }
 

@@ -10,11 +10,16 @@ import (
 	"sync"
 )
 
-// maxNames bounds the names in one file, as a few bytes can stand for any number of them.
-const maxNames = 1 << 20
+// These bound the names in one file, and the work of making them, as a few bytes can stand for any number.
+const (
+	maxNames    = 1 << 20
+	maxName     = 255 // bytes, as in the DNS
+	maxBrackets = 8   // pairs in a name
+)
 
 var (
 	errTooMany  = fmt.Errorf("there are more than %d names", maxNames)
+	errTooLong  = fmt.Errorf("a name has more than %d bytes, or more than %d pairs of brackets", maxName, maxBrackets)
 	errBrackets = errors.New("the brackets do not match")
 
 	// A term is one item of a list. Commas within its brackets do not end it.
@@ -51,6 +56,9 @@ func expandTerm(text string, limit int) ([]string, error) {
 	if opened != closed || strings.Contains(prefix, "]") || strings.Contains(ranges, "[") {
 		return nil, errBrackets
 	}
+	if len(prefix) > maxName || strings.Count(text, "[") > maxBrackets {
+		return nil, errTooLong
+	}
 	if !opened {
 		return []string{text}, nil
 	}
@@ -69,7 +77,11 @@ func expandTerm(text string, limit int) ([]string, error) {
 		}
 		for n := first; n <= last; n++ {
 			for _, suffix := range suffixes {
-				names = append(names, fmt.Sprintf("%s%0*d%s", prefix, width, n, suffix))
+				name := fmt.Sprintf("%s%0*d%s", prefix, width, n, suffix)
+				if len(name) > maxName {
+					return nil, errTooLong
+				}
+				names = append(names, name)
 			}
 		}
 	}

@@ -20,6 +20,9 @@ import (
 	"github.com/verbena-mpi/verbena/internal/units"
 )
 
+// maxLines ends an endless stream. So many flows would take some 30 GB to simulate.
+const maxLines = 1 << 22
+
 // ReadFlows reads a table with a flow in each row: its source, destination, bytes and perhaps start.
 //
 // Commas, semicolons, tabs or spaces part the cells. A header may name the columns in any order, among others, and give
@@ -33,11 +36,16 @@ func ReadFlows(r io.Reader) ([]Flow, error) {
 	}
 	lines, table, number := bufio.NewScanner(text), flowTable{promised: -1, unit: [...]string{startColumn: "s"}}, 1
 	for lines.Split(scanLines); lines.Scan(); number++ {
+		if number > maxLines {
+			return nil, fmt.Errorf("it has more than %d lines", maxLines)
+		}
 		if err := table.add(lines.Text()); err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
 	switch {
+	case errors.Is(lines.Err(), bufio.ErrTooLong):
+		return nil, fmt.Errorf("line %d is longer than %d bytes", number, bufio.MaxScanTokenSize)
 	case lines.Err() != nil:
 		return nil, fmt.Errorf("line %d: %w", number, lines.Err())
 	case len(table.flows) == 0:

@@ -70,7 +70,7 @@ func TestAMistakeInAListIsNamed(t *testing.T) {
 		"src,dst,bytes\n0,1,1,000":       "4 cells",
 		"0;1;1.000":                      "thousands",
 		"3\n0 1 3 100 5 0\n":             "promises 3 flows, and it has 1",
-		strings.Repeat("7", 1<<17):       "too long",
+		strings.Repeat("7", 1<<17):       "line 1 is longer than 65536 bytes",
 	} {
 		_, err := workload.ReadFlows(strings.NewReader(text))
 		assert.ErrorContains(t, err, want, "%.30q", text)

@@ -29,6 +29,12 @@ type Dim struct{ Count, Stride int }
 // A Piece is Len bytes from Offset on.
 type Piece struct{ Offset, Len int }
 
+// MaxPieces bounds those of a [Product], as a few numbers can stand for any number of them.
+const MaxPieces = 1 << 24
+
+// ErrTooManyPieces is for more than [MaxPieces].
+var ErrTooManyPieces = fmt.Errorf("it has more than %d pieces", MaxPieces)
+
 var errOverlap = errors.New("its pieces overlap")
 
 // Regular returns the layout of run bytes at offset, repeated along each dimension, the fastest first. Each stride must
@@ -97,6 +103,9 @@ func Listed(pieces []Piece) (*Layout, error) {
 // Product returns the layout of those elements of an array whose index in each dimension lies in one of that dimension's
 // pieces, which count indices and must lie within it. An element has size bytes, and the last dimension varies fastest.
 func Product(size int, dims []int, indices [][]Piece) (*Layout, error) {
+	if slices.ContainsFunc(indices, func(pieces []Piece) bool { return len(pieces) == 0 }) {
+		return &Layout{}, nil
+	}
 	pieces, stride := []Piece{{0, size}}, size
 	for d, n := range slices.Backward(dims) {
 		var outer []Piece
@@ -104,6 +113,9 @@ func Product(size int, dims []int, indices [][]Piece) (*Layout, error) {
 			if len(pieces) == 1 && pieces[0].Len == stride {
 				outer = append(outer, Piece{p.Offset * stride, p.Len * stride})
 				continue
+			}
+			if len(pieces) > 0 && p.Len > (MaxPieces-len(outer))/len(pieces) {
+				return nil, ErrTooManyPieces
 			}
 			for i := range p.Len {
 				for _, inner := range pieces {

@@ -24,6 +24,7 @@ type Host struct {
 const (
 	maxSlots = 1 << 20 // of all hosts together
 	maxEntry = 4096    // bytes
+	maxUser  = 255     // bytes, which each host of a range repeats
 )
 
 var errTooManySlots = fmt.Errorf("the hosts have more than %d slots", maxSlots)
@@ -65,7 +66,7 @@ func (e *entry) setUser(name string) error {
 	switch {
 	case e.user != "":
 		return errors.New("the user is given twice")
-	case !userName.MatchString(name):
+	case len(name) > maxUser || !userName.MatchString(name):
 		return fmt.Errorf("%.60q is not a user name", name)
 	}
 	e.user = name
