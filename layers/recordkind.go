@@ -45,6 +45,7 @@ const (
 	RecordReply
 	RecordWithdraw
 	RecordStriped
+	RecordStandstill
 )
 
 // The kind of a message is RecordMessage, and any of the other bits.
@@ -102,6 +103,8 @@ var controls = [...]struct {
 	RecordReply:    {"reply", []string{"call", "failure"}},
 	RecordWithdraw: {"withdraw", []string{"call"}},
 	RecordStriped:  {"striped", []string{"receive", "bytes"}},
+
+	RecordStandstill: {"standstill", []string{"origin", "lap"}},
 }
 
 // IsMessage reports whether k has the bit [RecordMessage].

@@ -1,10 +1,6 @@
 package mpi
 
-import (
-	"errors"
-
-	"github.com/verbena-mpi/verbena/mpidev"
-)
+import "github.com/verbena-mpi/verbena/mpidev"
 
 // The kinds of error, for errors.Is. The communicator stays usable after all but the last three.
 var (
@@ -22,8 +18,9 @@ var (
 	ErrMismatch = mpidev.ErrMismatch
 	// ErrPanic says that a handler or an operator from [NewOp] panicked. The error has the value.
 	ErrPanic = mpidev.ErrPanic
-	// ErrLimit says that a rank can have no more communicators. All ranks of the call get it.
-	ErrLimit = errors.New("mpi: no communicator is left")
+	// ErrLimit says that a rank can have no more communicators or windows, and all ranks of the call get it; or that no more
+	// accesses can wait for an epoch to begin.
+	ErrLimit = mpidev.ErrLimit
 	// ErrCancelled is the end of an operation that was cancelled, or whose context ended, before it took effect.
 	ErrCancelled = mpidev.ErrCancelled
 	// ErrRevoked is the end of an operation on a communicator that some rank has revoked.

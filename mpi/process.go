@@ -12,6 +12,7 @@ import (
 	"github.com/verbena-mpi/verbena/coll"
 	"github.com/verbena-mpi/verbena/internal/pmi"
 	"github.com/verbena-mpi/verbena/internal/watch"
+	"github.com/verbena-mpi/verbena/mpi/internal/report"
 	"github.com/verbena-mpi/verbena/mpi/settings"
 	"github.com/verbena-mpi/verbena/mpidev"
 	"github.com/verbena-mpi/verbena/softnic"
@@ -51,6 +52,7 @@ type process struct {
 
 	contexts      atomic.Uint64 // that this rank has proposed
 	communicators atomic.Int32  // that are open, or being made
+	windows       atomic.Int32  // that are being served
 	left          atomic.Bool
 
 	listsMu sync.Mutex
@@ -80,9 +82,14 @@ func (p *process) open(job Job, c *config) error {
 	if p.nic, err = softnic.Open(c.addSharedMemory(transport, job.Key, p.strangers.keyFor), job.Host); err != nil {
 		return err
 	}
+	var working func() bool
+	// Under Run a rank that fails ends the job, and a process that was given its job may hold other ranks.
+	if !c.mayAbort && c.job == nil {
+		working = report.ProgramMayAct
+	}
 	p.device, err = mpidev.Open(p.nic, mpidev.Config{
 		Self: job.Rank, Size: job.Size, Resolve: job.Resolve, HasLeft: job.HasLeft, MarkLeft: job.MarkLeft,
-		Rails: p.resolveRails, Spread: c.quickRails,
+		Rails: p.resolveRails, Spread: c.quickRails, Working: working, KeepWarm: c.hidden != nil,
 		Patience: c.patience, Unexpected: mpidev.Credit(c.UnexpectedLimit), Describe: describe, Stopwatch: p.stopwatch(),
 		Incarnation: hashOf("incarnation", string(job.Key)) | 1,
 	})

@@ -11,7 +11,7 @@ import (
 
 // protocol must go up whenever ranks of the old build and the new could not work together: for a change to how they join,
 // to the messages of mpidev, or to the steps of a collective. It is a variable so that a test can link another build.
-var protocol = "2"
+var protocol = "3"
 
 // A build is the part of a member whose form no version may change, any more than that of a survey's refusal.
 type build struct {

@@ -40,6 +40,7 @@ type windowOffer struct {
 	Signature mpidev.Signature
 	Flavor    Flavor
 	Sharing   bool
+	Full      bool // it has MaxWindows
 }
 
 func newWin[T any](c *Comm, flavor Flavor, memory []T, n int) (*Win[T], error) {
@@ -55,7 +56,10 @@ func newWin[T any](c *Comm, flavor Flavor, memory []T, n int) (*Win[T], error) {
 	proposal := c.propose()
 	defer proposal.settle()
 	offers := make([]windowOffer, c.Size())
-	own := windowOffer{proposal.id, int64(n), int64(e.Size), e.Signature, flavor, c.process.sharing || flavor == SharedWin}
+	own := windowOffer{
+		ID: proposal.id, Len: int64(n), Element: int64(e.Size), Signature: e.Signature, Flavor: flavor,
+		Sharing: c.process.sharing || flavor == SharedWin, Full: c.process.windows.Load() >= MaxWindows,
+	}
 	err := Allgather(c, offers, []windowOffer{own})
 	if err == nil {
 		config.ID, err = w.agree(offers)
@@ -91,7 +95,9 @@ func (w *window) open(c *Comm, config mpidev.WindowConfig, offers []windowOffer,
 		}
 	}
 	config.Memory, config.Sizes, config.Mapped = w.local, w.sizes, w.mapped
+	c.process.windows.Add(1)
 	config.Release = func() {
+		c.process.windows.Add(-1)
 		w.unmapped.Store(shared.memory != nil)
 		segment.Unmap(shared.memory)
 	}
@@ -118,6 +124,8 @@ func (w *window) agree(offers []windowOffer) (id uint64, err error) {
 				ErrMismatch, first.Signature, first.Element, rank, o.Signature, o.Element)
 		case o.Len < 0 || o.Len > min(maxWindow, math.MaxInt/2-total)/o.Element:
 			return 0, fmt.Errorf("%w: rank %d cannot have %d elements", ErrInvalid, rank, o.Len)
+		case o.Full:
+			return 0, fmt.Errorf("%w: rank %d has %d windows that not all ranks have closed", ErrLimit, rank, MaxWindows)
 		case w.flavor != DynamicWin:
 			w.sizes, total = append(w.sizes, int(o.Len*o.Element)), total+o.Len*o.Element
 		}
@@ -128,3 +136,7 @@ func (w *window) agree(offers []windowOffer) (id uint64, err error) {
 
 // maxWindow is the bytes that one rank can have in a window.
 const maxWindow = 1 << 44
+
+// MaxWindows is how many a rank can have, until all their ranks have closed them. Each may be a mapping, and Go ends a
+// process that has used up the 65,530 that Linux allows.
+const MaxWindows = 1 << 15

@@ -116,6 +116,9 @@ func (w *Window) submit(a *Access, request *op) (l *link, err error) {
 		return nil, l.err
 	case a.Verb == Put && request == nil && l.steps.Len() == 0 && l.putAtOnce(a):
 		return l, nil
+	case l.isStuck():
+		return nil, fmt.Errorf("%w: %d accesses have waited for %v for their epoch to begin at rank %d: wait for the request that opened it",
+			ErrLimit, maxGated, w.d.config.Patience, l.rank)
 	}
 	l.enqueue(&step{Access: *a, request: request})
 	w.settle()

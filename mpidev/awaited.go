@@ -13,6 +13,9 @@ func (d *Device) awaitOneSided() {
 		for p := range w.awaited {
 			p.awaited = true
 		}
+		for _, l := range w.ordered {
+			l.watchGate()
+		}
 	}
 	for _, p := range d.known {
 		p.awaited = p.awaited || p.calling != nil && len(p.calling.awaited) > 0

@@ -67,6 +67,9 @@ func (d *Device) free() {
 
 func (d *Device) drain() error {
 	defer d.enter().leave()
+	if d.sweeper.due {
+		d.dropOrphans()
+	}
 	d.closing.begun = true
 	d.closing.leaving++
 	d.news.Signal()
@@ -114,34 +117,41 @@ func (d *Device) drain() error {
 
 // disconnectDrained ends each connection that has nothing left to do, and reports whether all have ended.
 func (d *Device) disconnectDrained() bool {
-	busy := map[*peer]bool{}
-	for o := range d.transfers.all {
-		busy[o.peer.principal] = true
+	var busy map[*peer]bool // made only if need be, as this runs whenever anything has ended
+	isBusy := func(p *peer) bool {
+		if busy == nil {
+			busy = map[*peer]bool{}
+			for o := range d.transfers.all {
+				busy[o.peer.principal] = true
+			}
+		}
+		return busy[p]
 	}
 	serving := len(d.windowList) > 0
 	sending := serving || slices.ContainsFunc(d.known, func(p *peer) bool { return p.sends > 0 })
 	all := !serving
 	for _, p := range d.known {
-		if p.err == nil && !p.isTwin() && (p.qp != nil || p.isSelf()) && !p.disconnectIfDrained(busy[p] || serving, sending) {
-			all = false
+		if p.err != nil || p.isTwin() || p.qp == nil && !p.isSelf() {
+			continue
 		}
+		drained := p.drainClasses(sending) && !serving && !isBusy(p)
+		if drained && !p.isSelf() {
+			p.disconnect()
+		}
+		all = all && drained && p.isSelf() // only that has no connection to end
 	}
 	return all
 }
 
-// disconnectIfDrained is for a principal, and reports whether that needs no connection ended, as it is the device itself, with
-// nothing to do.
-func (p *peer) disconnectIfDrained(busy, sending bool) bool {
-	drained := !busy
+// drainClasses is for a principal, and is drain in every class.
+func (p *peer) drainClasses(sending bool) bool {
+	drained := true
 	for t := range p.classes {
 		if t.qp != nil || t.isSelf() {
 			drained = t.drain(sending) && drained
 		}
 	}
-	if drained && !p.isSelf() {
-		p.disconnect()
-	}
-	return drained && p.isSelf()
+	return drained
 }
 
 // drain takes the next step in delivering what was sent in the peer's class, and reports whether its connection may end.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/verbena-mpi/verbena/mpidev/internal/match"
 	"github.com/verbena-mpi/verbena/verbs"
@@ -29,6 +30,7 @@ type Context struct {
 	closed       bool // or revoked
 	revoked      bool
 	heeded       bool // by its heir
+	wantsHeaders bool // it has had a partitioned receive
 	heirDistance int
 	agreements   uint64 // that it has entered
 	partTags     int    // that partitioned sends have taken
@@ -59,7 +61,7 @@ func (d *Device) stopExpecting() {
 	if d.expecting--; d.expecting == 0 {
 		d.foretold = nil
 	}
-	d.dropOrphans()
+	d.sweep()
 }
 
 // orphaned reports whether nothing will ever ask for a message, as its context or its lane has closed or is revoked.
@@ -68,7 +70,29 @@ func (d *Device) orphaned(key match.Key) bool {
 	return c == nil && d.expecting == 0 || c != nil && (c.revoked || c.hasClosed(key.Lane))
 }
 
+// A sweeper keeps a program that makes or closes many contexts from passing over all unexpected messages for each.
+type sweeper struct {
+	timer verbs.Timer
+	due   bool
+}
+
+// sweep drops the orphans now if the messages are few, and otherwise after a pause that is much longer than the work.
+func (d *Device) sweep() {
+	const few, pauseForEach = 64, time.Microsecond
+	switch n := d.pointToPoint.unexpected.Len() + d.collectives.unexpected.Len(); {
+	case n <= few || d.closing.begun:
+		d.dropOrphans()
+	case !d.sweeper.due:
+		d.sweeper.due = true
+		d.sweeper.timer.Reset(time.Duration(n) * pauseForEach)
+	}
+}
+
 func (d *Device) dropOrphans() {
+	if d.sweeper.due {
+		d.sweeper.due = false
+		d.sweeper.timer.Stop()
+	}
 	maps.DeleteFunc(d.agreements, func(id agreementID, a *agreement) bool { return a.c == nil && !d.mayEnter(id) })
 	for _, q := range [...]*queues{&d.pointToPoint, &d.collectives} {
 		for m := range q.unexpected.All {
@@ -190,11 +214,13 @@ func (c *Context) Close() {
 	d.news.Signal() // its probes can find nothing more
 	d.broken = slices.DeleteFunc(d.broken, func(p *peer) bool { return p.isGuest() && !d.isMember(p) })
 	maps.DeleteFunc(d.guests.remembered, func(_ int, p *peer) bool { return !d.isMember(p) })
-	d.pointToPoint.failPosted(ErrClosed, func(o *op) bool {
-		h, ok := o.parent.(*headerWait)
-		return ok && o.Key.Context == c.id|headerShadow && h.request == nil
-	})
-	d.dropOrphans()
+	if c.wantsHeaders {
+		d.pointToPoint.failPosted(ErrClosed, func(o *op) bool {
+			h, ok := o.parent.(*headerWait)
+			return ok && o.Key.Context == c.id|headerShadow && h.request == nil
+		})
+	}
+	d.sweep()
 }
 
 func (c *Context) check(role string, rank, tag int) error {

@@ -49,9 +49,14 @@ type Config struct {
 	// MarkLeft, if set, makes HasLeft true of Self at every peer. Close calls it before the device refuses any connection,
 	// so that peers can tell such a refusal from that of a dead process. It may block.
 	MarkLeft func() error
-	// Patience is how long a peer may owe an answer, on a NIC that cannot tell for want of [verbs.HasRemoteCompletion]. Zero
-	// means 40 s.
+	// Working, if set, reports whether the program has a goroutine that is not waiting. Receives from any source then fail if a
+	// rank that has closed its device stays to serve a window, and all the others have only waited for the patience. It may block.
+	Working func() bool
+	// Patience is how long a peer may owe an answer, on a NIC that cannot tell for want of [verbs.HasRemoteCompletion], and how
+	// long the job may stand still, or a full queue of accesses wait for its epoch. Zero means 40 s.
 	Patience time.Duration
+	// KeepWarm sends something on each connection every 16 s, so that a NAT does not forget it.
+	KeepWarm bool
 	// Unexpected bounds what the device keeps for one peer and priority before it is asked for. Past that, messages wait at
 	// the peer. A zero field means a share of 131,072 messages or 32 MiB.
 	Unexpected Credit
@@ -109,6 +114,9 @@ type Device struct {
 	lull      lull
 	closing   closing
 	rails     railSet
+	sweeper   sweeper
+
+	keepalives uint // so far
 }
 
 // queues are the two sides of matching.
@@ -178,6 +186,7 @@ func (d *Device) start() (err error) {
 	d.flushJob = verbs.JobFunc(d.flushDeferred)
 	d.flushTimer = d.e.NewTimer(verbs.JobFunc(d.flush))
 	d.keepalive = d.e.NewTimer(verbs.JobFunc(d.probePeers))
+	d.sweeper.timer = d.e.NewTimer(verbs.JobFunc(d.dropOrphans))
 	d.e.Leave()
 	if d.closing.listener, err = d.nic.Listen(d.config.Service, d.onRequest); err != nil {
 		return err
@@ -243,7 +252,10 @@ func (in *inbox) supply() (id uint64, buf []byte) {
 	return id, in.buffers[id]
 }
 
-const keepaliveInterval = 2 * time.Second
+const (
+	keepaliveInterval = 2 * time.Second
+	warmEvery         = 8 // intervals; Linux forgets an idle UDP flow after 30 s
+)
 
 // probePeers pings each quiet peer that an operation is waiting for, and each guest. The NIC notices a dead peer only while it has
 // something to deliver there.
@@ -271,8 +283,11 @@ func (d *Device) probePeers() {
 	d.watchRecovery()
 	d.forgetGone()
 	d.lull.note(d.progress())
+	d.askAfterStandstill()
+	d.keepalives++
+	warming := d.config.KeepWarm && d.keepalives%warmEvery == 0
 	for _, p := range d.known {
-		if (p.awaited || p.sends > 0 || (wildcard || p.isGuest()) && p.connected && !p.isTwin()) && !p.heard {
+		if (p.awaited || p.sends > 0 || p.connected && (warming || (wildcard || p.isGuest()) && !p.isTwin())) && !p.heard {
 			p.control(ping)
 		}
 		p.watch()

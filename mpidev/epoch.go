@@ -2,7 +2,10 @@ package mpidev
 
 import (
 	"cmp"
+	"container/list"
 	"slices"
+
+	"github.com/verbena-mpi/verbena/internal/fifo"
 )
 
 // The program opens and closes epochs without waiting, so each has a second life in the engine: it becomes active when the
@@ -28,9 +31,15 @@ func (w *Window) SetReorder(flags Reorder) {
 }
 
 type epochs struct {
-	pending    []*epoch // that have not ended, the oldest first
-	events     uint64   // how many were opened or closed
-	reconsider bool     // one of them may be able to advance
+	// The epochs that have not ended, each list with the oldest first. No step passes over all, as there may be very many.
+	pending  list.List
+	dormant  fifo.Queue[*epoch]      // those that are not active
+	ending   [epochClasses]list.List // those that are closed, in the order of that
+	drained  []*epoch                // those that are active and closed, and wait for no link
+	meetings int                     // those that end with a barrier
+
+	events     uint64 // how many were opened or closed
+	reconsider bool   // one of them may be able to advance
 	reorder    Reorder
 	fences     barrier
 
@@ -46,6 +55,7 @@ type epoch struct {
 	openedAt, closedAt uint64
 	stamp              uint64 // of LockAll
 	active             bool
+	patient            bool // a blocking call has opened it
 	awaited            bool // a blocking call has closed it
 	forsaken           bool // it waits for no Post or Complete any more
 	meets              bool // it ends with the barrier of a fence
@@ -54,13 +64,30 @@ type epoch struct {
 	ungranted int    // locks that the opening waits for
 	closing   tally
 	request   *op // of the call that closed it
+
+	inPending, inEnding *list.Element
 }
 
-// A tally ends its request, if it has one, when all of its parts have ended.
+const epochClasses = 8
+
+// class is the same for closed epochs that hold up the same later ones.
+func (e *epoch) class() int {
+	return int(2*(word(e.kind == Post)+2*word(e.kind == LockAll)+3*word(e.kind == Fence)) + word(e.awaited))
+}
+
+// pendingEpochs yields them, the oldest first. None may end meanwhile.
+func (w *Window) pendingEpochs(yield func(*epoch) bool) {
+	for at := w.pending.Front(); at != nil && yield(at.Value.(*epoch)); {
+		at = at.Next()
+	}
+}
+
+// A tally ends its request, or else drains its epoch, when all of its parts have ended.
 type tally struct {
 	left    int
 	err     error
 	request *op
+	epoch   *epoch
 }
 
 // newTally returns one that has a part already: the caller's.
@@ -75,17 +102,24 @@ func (w *Window) count(t *tally, err error) {
 	switch t.left--; {
 	case t.left > 0:
 	case t.request == nil:
-		w.reconsider = true
+		w.noteIfDrained(t.epoch)
 	default:
 		t.request.finish(t.err)
 		w.d.tallies.put(t)
 	}
 }
 
+func (w *Window) noteIfDrained(e *epoch) {
+	if e.active && e.closing.left == 0 {
+		w.drained, w.reconsider = append(w.drained, e), true
+	}
+}
+
 func (w *Window) openEpoch(kind SyncKind) *epoch {
 	w.events++
-	e := &epoch{kind: kind, openedAt: w.events, closing: tally{left: 1}}
-	w.pending, w.reconsider = append(w.pending, e), true
+	e := &epoch{kind: kind, openedAt: w.events}
+	e.closing, e.inPending, w.reconsider = tally{left: 1, epoch: e}, w.pending.PushBack(e), true
+	w.dormant.Push(e)
 	return e
 }
 
@@ -100,7 +134,8 @@ func (e *epoch) enrol(l *link) {
 // closeEpoch is given the request that its end will end, or nil.
 func (w *Window) closeEpoch(e *epoch, request *op) {
 	w.events++
-	e.closedAt, e.request = w.events, request
+	e.closedAt, e.request, e.inEnding = w.events, request, w.ending[e.class()].PushBack(e)
+	w.meetings += int(word(e.meets))
 	switch e.kind {
 	case Post:
 		w.exposure = nil
@@ -128,11 +163,11 @@ func (e *epoch) lastMark() markKind {
 	return unlockMark
 }
 
-// waitsFor reports whether e must not become active while an earlier epoch has not ended. Those that were open together
+// waitsFor reports whether e must not become active while a closed epoch has not ended. Those that were open together
 // belong together, and one that another goroutine is closing is in no order with e.
 func (e *epoch) waitsFor(earlier *epoch, reorder Reorder) bool {
 	switch {
-	case earlier.closedAt == 0 || earlier.closedAt > e.openedAt:
+	case earlier.closedAt > e.openedAt:
 		return false
 	case e.kind == Fence || earlier.kind == Fence:
 		return true
@@ -144,25 +179,37 @@ func (e *epoch) waitsFor(earlier *epoch, reorder Reorder) bool {
 }
 
 func (w *Window) advanceEpochs() {
-	for i := 0; i < len(w.pending); {
-		e := w.pending[i]
-		if !e.active {
-			if slices.ContainsFunc(w.pending[:i], func(earlier *epoch) bool { return e.waitsFor(earlier, w.reorder) }) {
-				return
-			}
-			w.activate(e)
-		}
-		if e.closing.left > 0 || e.meets && !w.fences.pass() {
-			i++
-			continue
-		}
-		if w.pending = slices.Delete(w.pending, i, i+1); e.meets {
-			e.closing.err = cmp.Or(e.closing.err, w.fences.err)
-		}
-		if e.request != nil {
-			e.request.finish(e.closing.err)
+	w.drained = slices.DeleteFunc(w.drained, w.endEpoch)
+	for w.dormant.Len() > 0 && !w.isHeldUp(*w.dormant.At(0)) {
+		w.activate(w.dormant.Pop())
+	}
+}
+
+// isHeldUp needs only the first epoch of each class to have been closed.
+func (w *Window) isHeldUp(e *epoch) bool {
+	for class := range w.ending {
+		if first := w.ending[class].Front(); first != nil && e.waitsFor(first.Value.(*epoch), w.reorder) {
+			return true
 		}
 	}
+	return false
+}
+
+// endEpoch reports whether one that has drained could end.
+func (w *Window) endEpoch(e *epoch) bool {
+	if e.meets {
+		if !w.fences.pass() {
+			return false
+		}
+		e.closing.err = cmp.Or(e.closing.err, w.fences.err)
+		w.meetings--
+	}
+	w.pending.Remove(e.inPending)
+	w.ending[e.class()].Remove(e.inEnding)
+	if e.request != nil {
+		e.request.finish(e.closing.err)
+	}
+	return true
 }
 
 func (w *Window) activate(e *epoch) {
@@ -179,6 +226,7 @@ func (w *Window) activate(e *epoch) {
 	if e.kind == Start || e.kind == Post {
 		w.opened(e, nil)
 	}
+	w.noteIfDrained(e)
 }
 
 // opened ends the request of the call that opened an epoch, the first time.

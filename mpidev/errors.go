@@ -14,6 +14,8 @@ var (
 	ErrTruncate = errors.New("mpi: message truncated")
 	ErrMismatch = errors.New("mpi: ranks disagree")
 	ErrClosed   = errors.New("mpi: the communicator is closed")
+	// ErrLimit refuses what would take more than a device allows.
+	ErrLimit = errors.New("mpi: a limit has been reached")
 	// ErrPanic is the panic of a handler, or of a reduction's kernel here or at a peer, whose number it names.
 	ErrPanic = offload.ErrPanic
 	// ErrCancelled is the end of an operation that was cancelled in time, and took no effect.

@@ -280,8 +280,10 @@ func (p *peer) leave() bool {
 	case !p.connected && !p.inAnyClass((*peer).owesData):
 		p.dismiss()
 	default:
-		busy := slices.ContainsFunc(p.d.transfers.slots, func(o *op) bool { return o != nil && o.peer.principal == p })
-		p.disconnectIfDrained(busy, p.isSending())
+		ours := func(o *op) bool { return o != nil && o.peer.principal == p }
+		if p.drainClasses(p.isSending()) && !slices.ContainsFunc(p.d.transfers.slots, ours) {
+			p.disconnect()
+		}
 		p.d.flush()
 	}
 	return p.err != nil

@@ -105,7 +105,7 @@ func (l *Lane) Close() {
 	if l.isFork() && !l.closed {
 		l.closed = true
 		delete(l.context.lanes, l.id)
-		l.d.dropOrphans()
+		l.d.sweep()
 	}
 }
 

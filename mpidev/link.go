@@ -2,6 +2,7 @@ package mpidev
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/mpidev/internal/ledger"
@@ -47,6 +48,8 @@ type origin struct {
 	mapped    bool
 	allowance int // bytes that may be copied now
 	postponed bool
+
+	jammed time.Duration // for how long the queue has been full, behind the gate of an epoch that is not patient
 }
 
 const (
@@ -55,6 +58,8 @@ const (
 	maxCost  = 4 * markCost
 	// maxSteps may wait for that before the program has to.
 	maxSteps = 4096
+	// maxGated may wait at a gate. That is far more, as it may take the program to open the gate.
+	maxGated = 1 << 17
 )
 
 type stepKind uint8
@@ -125,6 +130,9 @@ func (l *link) advance() {
 			w.awaitedSteps--
 		}
 	}
+	if l.steps.Len() < before {
+		l.jammed = 0
+	}
 	if before >= maxSteps/2 && l.hasRoom() {
 		w.room.Signal()
 	}
@@ -138,10 +146,23 @@ func (l *link) advance() {
 	}
 }
 
-// hasRoom is true of steps that wait at a gate, however many: it may take the program to open that.
+// hasRoom reports whether an access that has been queued may return.
 func (l *link) hasRoom() bool {
-	return l.steps.Len() < maxSteps/2 || l.steps.At(0).kind != accessStep || l.w.closed
+	n := l.steps.Len()
+	return n < maxSteps/2 || l.steps.At(0).kind == gateStep && n < maxGated || l.w.closed || l.isStuck()
 }
+
+// watchGate is called at each keepalive. A call that promised not to wait has opened the epoch, so the program may be
+// unable to go on to what would open the gate.
+func (l *link) watchGate() {
+	if l.steps.Len() >= maxGated && l.steps.At(0).kind == gateStep && !l.steps.At(0).epoch.patient {
+		if l.jammed += keepaliveInterval; l.isStuck() {
+			l.w.room.Signal()
+		}
+	}
+}
+
+func (l *link) isStuck() bool { return l.jammed > l.w.d.config.Patience }
 
 // take reports whether the step is done with.
 func (l *link) take(s *step) bool {

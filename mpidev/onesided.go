@@ -10,7 +10,7 @@ import (
 // oneSided is what the device keeps for peers that act without its program: windows, services and loans.
 type oneSided struct {
 	windows     map[uint64]*Window
-	windowList  []*Window // the same, the oldest first
+	windowList  []*Window // the same, in an order that the simulator repeats
 	lastWindow  *Window
 	services    map[uint64]*Service
 	loans       map[uint64]*Loan
@@ -29,12 +29,14 @@ func newOneSided() oneSided {
 }
 
 func (d *Device) addWindow(w *Window) {
-	d.windows[w.config.ID], d.windowList = w, append(d.windowList, w)
+	d.windows[w.config.ID], w.place, d.windowList = w, len(d.windowList), append(d.windowList, w)
 }
 
 func (d *Device) removeWindow(w *Window) {
 	delete(d.windows, w.config.ID)
-	d.windowList, d.lastWindow = slices.DeleteFunc(d.windowList, func(v *Window) bool { return v == w }), nil
+	last := len(d.windowList) - 1
+	d.windowList[last].place, d.windowList[w.place] = w.place, d.windowList[last]
+	d.windowList, d.lastWindow = slices.Delete(d.windowList, last, last+1), nil
 	d.closing.progress.Signal()
 }
 

@@ -37,6 +37,7 @@ type Partitioned struct {
 	failure  error  // of the latest round that has ended
 	request  *op    // of the start that is under way
 	pending  int
+	place    int // among the device's rounds
 }
 
 func (c *Context) shadow(bits uint64) *Context {
@@ -88,6 +89,7 @@ func (c *Context) PrecvInit(buf offload.Buffer, typ Type, partitions, source, ta
 	if err != nil {
 		return nil, err
 	}
+	c.wantsHeaders = true
 	o := c.d.opFor(&Data{Buf: p.header[:], Type: ByteType})
 	c.shadow(headerShadow).startRecv(o, source, tag).adopt((*headerWait)(p))
 	return p, nil
@@ -133,7 +135,7 @@ func (p *Partitioned) Start() Request {
 	request := p.request.request()
 	p.request.state, p.request.whole = running, p
 	if p.isSend {
-		d.rounds = append(d.rounds, p)
+		p.place, d.rounds = len(d.rounds), append(d.rounds, p)
 	}
 	if p.parts != nil {
 		p.begin()
@@ -176,8 +178,9 @@ func (p *Partitioned) countDown() {
 		return
 	}
 	request, d := p.request, p.context.d
-	if i := slices.Index(d.rounds, p); i >= 0 {
-		d.rounds = slices.Delete(d.rounds, i, i+1)
+	if last := len(d.rounds) - 1; p.isSend {
+		d.rounds[last].place, d.rounds[p.place] = p.place, d.rounds[last]
+		d.rounds = slices.Delete(d.rounds, last, last+1)
 	}
 	switch p.request, p.failure = nil, request.err; {
 	case p.isSend || request.err != nil:

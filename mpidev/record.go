@@ -60,6 +60,8 @@ const (
 	withdraw // the call's id
 
 	striped // the receive's id, the bytes that come in stripes
+
+	standstill // the rank that sent the token round, its lap
 )
 
 const maxWords = 6
@@ -68,7 +70,7 @@ var words = [...]int{
 	cts: 5, fin: 2, credit: 2, refund: 1, starved: 1, want: 2, verdict: 2, abort: 4, lack: 2, over: 4, retract: 3, dropped: 1, piece: 2,
 	ready: 5, recall: 1, recalled: 1, revoke: 1, heeded: 2, agree: 5,
 	put: 2, touch: 6, mark: 3, fetched: 2, answer: 2, grant: 3, exposed: 1, absent: 1, round: 4,
-	push: 5, pull: 5, refused: 2, invoke: 3, reply: 2, withdraw: 1, striped: 2,
+	push: 5, pull: 5, refused: 2, invoke: 3, reply: 2, withdraw: 1, striped: 2, standstill: 2,
 }
 
 // Envelope records have this bit, and any of the others.
@@ -266,6 +268,8 @@ func (p *peer) receiveRecord(record []byte) bool {
 		return p.onAgree(agreementID{w[0], w[1]}, w[2], w[3], w[4], rest)
 	case striped:
 		return p.onStriped(w[0], w[1])
+	case standstill:
+		return p.onStandstill(w[0], w[1])
 	case piece:
 		return p.onPiece(w[0], w[1], rest)
 	case abort, over:

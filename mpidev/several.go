@@ -38,7 +38,14 @@ func (q Quorum) Wait(ctx context.Context, requests []Request, report func(Outcom
 					r.op.watched = true
 				}
 			}
-			if err := d.await(ctx, &d.anyEnded, func() bool { return q.met(requests) }); err != nil {
+			rest := requests
+			met := func() bool {
+				for q == All && len(rest) > 1 && q.met(rest[:1]) {
+					rest = rest[1:] // or each request's end would cost a pass over those before it
+				}
+				return q.met(rest)
+			}
+			if err := d.await(ctx, &d.anyEnded, met); err != nil {
 				return err
 			}
 		}
@@ -99,7 +106,9 @@ func (q Quorum) met(requests []Request) bool {
 		switch r := &requests[i]; {
 		case *r == Request{}:
 		case r.op != nil && !r.over():
-			met = false
+			if met = false; q == All {
+				return false
+			}
 		case q != All:
 			return true
 		}

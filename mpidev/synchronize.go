@@ -124,7 +124,7 @@ func (w *Window) synchronize(s Synchronization, blocking bool) *op {
 			w.closeEpoch(e, o)
 		}
 	default:
-		err = w.open(s, o)
+		err = w.open(s, o, blocking)
 	}
 	if err != nil {
 		o.finish(fmt.Errorf("%w: %v: %w", ErrInvalid, s.Kind, err))
@@ -190,12 +190,12 @@ func (w *Window) obstacle(s Synchronization) error {
 	return nil
 }
 
-func (w *Window) open(s Synchronization, request *op) error {
+func (w *Window) open(s Synchronization, request *op, blocking bool) error {
 	if err := w.obstacle(s); err != nil {
 		return err
 	}
 	e := w.openEpoch(s.Kind)
-	e.opening, w.fenced = w.newTally(request), false
+	e.opening, e.patient, w.fenced = w.newTally(request), blocking, false
 	switch s.Kind {
 	case Post:
 		w.exposure = e
@@ -321,7 +321,7 @@ func (w *Window) flush(s Synchronization, request *op) error {
 
 // forsakeEpochs fails the epochs that were closed but still need another rank's program, which may be waiting for this one's.
 func (w *Window) forsakeEpochs() (err error) {
-	for _, e := range w.pending {
+	for e := range w.pendingEpochs {
 		if e.forsaken || e.closedAt == 0 || e.kind != Start && e.kind != Post && !e.meets {
 			continue
 		}
@@ -341,7 +341,7 @@ func (w *Window) forsakeEpochs() (err error) {
 // closeEpochs closes those that the program has left open, so that no other rank waits for them, and says which.
 func (w *Window) closeEpochs() error {
 	var open []string
-	for _, e := range w.pending {
+	for e := range w.pendingEpochs {
 		if e.closedAt == 0 {
 			open = append(open, stillOpen(e).Error())
 			e.forsaken = true

@@ -52,6 +52,7 @@ type Window struct {
 	service *Service
 	serving int // transfers and handlers that other ranks have under way here
 
+	place    int  // in the device's list
 	closed   bool // by the program
 	farewell barrier
 	parted   bool // the farewell has ended
@@ -218,10 +219,10 @@ var errNoWindow = errors.New("it has closed the window")
 
 // part takes the next step in ending a window that the program has closed.
 func (w *Window) part() {
-	if w.fences.err == nil && !slices.ContainsFunc(w.pending, func(e *epoch) bool { return e.meets }) {
+	if w.fences.err == nil && w.meetings == 0 {
 		w.fences.abandon(w.absence())
 	}
-	if !w.parted && len(w.pending) == 0 && w.farewell.pass() {
+	if !w.parted && w.pending.Len() == 0 && w.farewell.pass() {
 		// After a failure other ranks may still be using the window, and waiting for its lock.
 		if w.parted = true; w.farewell.err != nil {
 			for _, l := range w.ordered {

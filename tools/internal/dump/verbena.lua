@@ -136,7 +136,7 @@ for kind, text in pairs(numbered {
     "answer window failure", "grant window clock failure", "exposed window", "absent window",
     "round window barrier round failure", "push window offset bytes send key", "pull window offset bytes receive key",
     "refused id failure", "fragment", "invoke window method call", "reply call failure", "withdraw call",
-    "striped receive bytes",
+    "striped receive bytes", "standstill origin lap",
 }) do
     local entries = {}
     for word in text:gmatch(" (%S+)") do table.insert(entries, { word, 4 + 8 * #entries, 8, hex = true }) end
