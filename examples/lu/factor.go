@@ -10,8 +10,8 @@ import (
 // factor eliminates all below the diagonal, a panel at a time. The owners of the next panel update and factor it first, so
 // that it travels during the rest of the update.
 //
-// A blocking broadcast at that point would keep the other ranks from their update while the owners factor. So a blocking run
-// does not look ahead.
+// A blocking broadcast would keep the other ranks idle while the owners do that. So they first do as much work themselves,
+// which is to update about two blocks.
 func (a *matrix) factor(m *meter.Meter, blocking bool) error {
 	size := (1 + a.block + a.height) * a.block
 	buffer, spare := make([]float64, size), make([]float64, size)
@@ -20,8 +20,8 @@ func (a *matrix) factor(m *meter.Meter, blocking bool) error {
 		m.Progress("column %d of %d", first, a.n)
 		next := a.newPanel(first, buffer)
 		ahead := a.columns.local(next.end())
-		if blocking {
-			ahead = a.width
+		if blocking && !a.columns.owns(first) {
+			ahead = min(ahead+2*a.block, a.width)
 		}
 		if err := u.updateTo(ahead); err != nil {
 			return err
