@@ -1,11 +1,13 @@
 package mpidev_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/verbena-mpi/verbena/udp/sim"
 	"github.com/verbena-mpi/verbena/verbs"
 	"github.com/verbena-mpi/verbena/verbs/cm"
+	"github.com/verbena-mpi/verbena/verbs/verbstest"
 )
 
 func words(values ...uint64) (b []byte) {
@@ -101,10 +104,124 @@ func openWindows(t *testing.T, world *mpidev.Context) (requests []mpidev.Request
 	}
 }
 
+// besideBareNIC simulates one of two ranks, on nic. The other is only a NIC, for the test to play.
+func besideBareNIC(t *testing.T, self int, test func(h *sim.Host, device *mpidev.Device, nic, other verbs.Device)) {
+	network := sim.New(sim.Config{})
+	h := network.NewHost()
+	h.Go(func() {
+		var nics [2]verbs.Device
+		for i := range nics {
+			nic, err := softnic.Open(roce.New(h.Listen(), roce.Config{Key: []byte("secret")}), h)
+			require.NoError(t, err)
+			defer nic.Close()
+			nics[i] = nic
+		}
+		device, err := mpidev.Open(nics[0], mpidev.Config{
+			Self: self, Size: 2, Incarnation: 1, Resolve: func(int) (netip.AddrPort, error) { return nics[1].Addr(), nil },
+		})
+		require.NoError(t, err)
+		test(h, device, nics[0], nics[1])
+	})
+	require.NoError(t, network.Run())
+}
+
+// greetingOf returns the version and a rank, then the bounds.
+func greetingOf(rank int) []byte { return words(1<<32|uint64(rank), 100, 1<<20) }
+
+func greet(t *testing.T, from, to verbs.Device, greeting []byte) (*cm.Conn, error) {
+	return cm.Dial(t.Context(), from, to.Addr(), mpidev.DefaultService, cm.Config{Params: verbs.ConnParams{PrivateData: greeting}})
+}
+
+// FuzzGreeting dials rank 0 with two greetings, and answers its own calls with a third. Whatever they say, it ends its
+// operations once the peer has gone.
+func FuzzGreeting(f *testing.F) {
+	ofRank := func(rail, class byte) []byte { return append([]byte{rail, class}, greetingOf(1)[2:]...) }
+	ofGuest := func(alias byte) []byte {
+		return slices.Concat(greetingOf(math.MaxInt32), []byte{0, 9}, words(7, 1), []byte{0, 0, 0, alias})
+	}
+	f.Add(ofRank(0, 0), ofRank(0, 1), ofRank(0, 0))
+	f.Add(ofRank(1, 0), []byte{}, ofRank(0, 0))
+	f.Add(ofGuest(2), ofGuest(3), ofGuest(2))
+	f.Add(words(1<<32|1, 0, 0), []byte{}, []byte{})
+	f.Add(words(1<<32|1, 1<<63, 1<<63), []byte{}, []byte{})
+	f.Fuzz(func(t *testing.T, first, second, answer []byte) {
+		besideBareNIC(t, 0, func(h *sim.Host, device *mpidev.Device, nic, other verbs.Device) {
+			for _, greeting := range [][]byte{first, second} {
+				_, _ = greet(t, other, nic, greeting)
+			}
+			end := verbstest.NewNode(t, other).NewEnd(verbs.QPConfig{})
+			end.Modify(verbs.QPAttr{}, verbs.Init)
+			_, err := other.Listen(mpidev.DefaultService, func(e verbs.Engine, request verbs.ConnRequest) {
+				_ = e.Accept(end.QP, request, verbs.ConnParams{PrivateData: answer})
+			})
+			require.NoError(t, err)
+
+			world := device.World()
+			requests := []mpidev.Request{
+				world.Isend(nil, mpidev.ByteType, 1, 0), world.Isend(make([]byte, 1<<17), mpidev.ByteType, 1, 0), world.Irecv(nil, mpidev.ByteType, 1, 0),
+			}
+			h.Sleep(10 * time.Millisecond)
+			require.NoError(t, other.Close())
+			for _, request := range requests {
+				_, _ = request.Wait()
+			}
+			_ = device.Close()
+		})
+	})
+}
+
+// inGroup is besideBareNIC with both in a multicast group, which member sends to.
+func inGroup(t *testing.T, test func(world *mpidev.Context, peer *cm.Conn, member *verbstest.End)) {
+	besideBareNIC(t, 0, func(_ *sim.Host, device *mpidev.Device, nic, other verbs.Device) {
+		group := netip.MustParseAddrPort("239.192.0.1:20000")
+		require.NoError(t, device.JoinGroup(group, verbstest.QKey))
+		peer, err := greet(t, other, nic, greetingOf(1))
+		require.NoError(t, err)
+		member := verbstest.NewNode(t, other).NewEnd(verbs.QPConfig{Type: verbs.UD})
+		member.Ready()
+		member.To = &verbs.AH{Addr: group, QKey: verbstest.QKey}
+		require.NoError(t, member.QP.AttachMulticast(group))
+		test(device.World(), peer, member)
+	})
+}
+
+// FuzzFragments multicasts lines to a receive, as fragments that each lack only the label. They stay inside its buffer, and if
+// they end it, they have filled it.
+func FuzzFragments(f *testing.F) {
+	fragment := func(offset uint64, n int) []byte { return append(words(offset), strings.Repeat("x", n)+"\n"...) }
+	f.Add(slices.Concat(fragment(room/2, room/2), fragment(0, room/2)))
+	f.Add(slices.Concat(fragment(0, room/2), fragment(room/2+1, room/2-1)))
+	f.Add(slices.Concat(fragment(1, room), fragment(0, room+1), fragment(math.MaxUint64, 2), []byte("\n")))
+	data, untouched := offload.Ref{Slot: offload.Dst, Len: room}, []byte("?")
+	f.Fuzz(func(t *testing.T, script []byte) {
+		var label []byte // which the sender's side of the same call gives away
+		inGroup(t, func(world *mpidev.Context, _ *cm.Conn, member *verbstest.End) {
+			heard := make([]byte, 1<<10)
+			member.PostRecv(0, heard)
+			require.NoError(t, world.Lane().Collective(callOf(t, make([]byte, room), func(b *offload.Builder) { b.Multicast(offload.Shared, data) })))
+			member.Expect(member.RecvCQ, verbs.Success)
+			label = heard[member.Header():][:8]
+		})
+		inGroup(t, func(world *mpidev.Context, peer *cm.Conn, member *verbstest.End) {
+			memory := bytes.Repeat(untouched, 3*room)
+			buf := memory[room : 2*room]
+			request := world.Lane().StartCollective(callOf(t, buf, func(b *offload.Builder) { b.Recv(1, offload.Shared, data) }))
+			for line := range bytes.Lines(script) {
+				line = bytes.TrimSuffix(line, []byte("\n"))
+				member.Succeed(verbs.SendWR{Buf: slices.Concat(label, line[:min(len(line), 4*room)])})
+			}
+			require.NoError(t, peer.Close())
+			if _, err := request.Wait(); err == nil && !bytes.Contains(script, untouched) {
+				require.NotContains(t, buf, untouched[0])
+			}
+			require.Equal(t, bytes.Repeat(untouched, 2*room), slices.Concat(memory[:room], memory[2*room:]))
+		})
+	})
+}
+
 // FuzzBundle plays rank 1 with a bare queue pair. Whatever it sends, rank 0 stays inside its buffers, and ends its
 // operations once the peer has left.
 func FuzzBundle(f *testing.F) {
-	const service = 0x4d50
 	envelope := append(make([]byte, 4), words(0, 1<<32)...) // from rank 1, with tag 0, in the world
 	for kind := range mpidev.PutRecord {
 		for _, first := range []uint64{0, 1 << 31, 1 << 32, 2<<32 | 1, 3<<32 | 2} { // the world, and ids of transfers
@@ -137,21 +254,8 @@ func FuzzBundle(f *testing.F) {
 	}
 
 	f.Fuzz(func(t *testing.T, bundle []byte) {
-		network := sim.New(sim.Config{})
-		h := network.NewHost()
-		open := func() verbs.Device {
-			nic, err := softnic.Open(roce.New(h.Listen(), roce.Config{Key: []byte("secret")}), h)
-			require.NoError(t, err)
-			return nic
-		}
-		h.Go(func() {
-			nic, other := open(), open()
-			defer nic.Close()
-			defer other.Close()
-			device, err := mpidev.Open(nic, mpidev.Config{Size: 2, Resolve: func(int) (netip.AddrPort, error) { return other.Addr(), nil }})
-			require.NoError(t, err)
-			greeting := words(1<<32|1, 100, 1<<20) // version and rank, then the bounds
-			peer, err := cm.Dial(t.Context(), other, nic.Addr(), service, cm.Config{Params: verbs.ConnParams{PrivateData: greeting}})
+		besideBareNIC(t, 0, func(h *sim.Host, device *mpidev.Device, nic, other verbs.Device) {
+			peer, err := greet(t, other, nic, greetingOf(1))
 			require.NoError(t, err)
 
 			buf, bytes := make([]byte, 2*room), mpidev.Type{Size: 1}
@@ -188,6 +292,5 @@ func FuzzBundle(f *testing.F) {
 				require.Zero(t, strided[i])
 			}
 		})
-		require.NoError(t, network.Run())
 	})
 }

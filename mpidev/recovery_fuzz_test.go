@@ -1,7 +1,6 @@
 package mpidev_test
 
 import (
-	"net/netip"
 	"slices"
 	"testing"
 	"time"
@@ -9,11 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/mpidev"
-	"github.com/verbena-mpi/verbena/softnic"
-	"github.com/verbena-mpi/verbena/softnic/roce"
 	"github.com/verbena-mpi/verbena/udp/sim"
 	"github.com/verbena-mpi/verbena/verbs"
-	"github.com/verbena-mpi/verbena/verbs/cm"
 )
 
 // FuzzRecovery plays one of two ranks with a bare queue pair. Whatever it sends, the other ends its agreement and its receive
@@ -33,26 +29,13 @@ func FuzzRecovery(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, leads bool, bundle []byte) {
-		network, self := sim.New(sim.Config{}), 1
+		self := 1
 		if leads {
 			self = 0
 		}
-		h := network.NewHost()
-		h.Go(func() {
-			var nics [2]verbs.Device
-			for i := range nics {
-				nic, err := softnic.Open(roce.New(h.Listen(), roce.Config{Key: []byte("secret")}), h)
-				require.NoError(t, err)
-				defer nic.Close()
-				nics[i] = nic
-			}
-			device, err := mpidev.Open(nics[0], mpidev.Config{
-				Self: self, Size: 2, Resolve: func(int) (netip.AddrPort, error) { return nics[1].Addr(), nil },
-			})
-			require.NoError(t, err)
+		besideBareNIC(t, self, func(h *sim.Host, device *mpidev.Device, nic, other verbs.Device) {
 			require.ErrorIs(t, device.Mailbox().Revoke(), mpidev.ErrInvalid)
-			greeting := words(1<<32|uint64(1-self), 100, 1<<20) // version and rank, then the bounds
-			peer, err := cm.Dial(t.Context(), nics[1], nics[0].Addr(), mpidev.DefaultService, cm.Config{Params: verbs.ConnParams{PrivateData: greeting}})
+			peer, err := greet(t, other, nic, greetingOf(1-self))
 			require.NoError(t, err)
 			h.Go(func() {
 				require.NoError(t, peer.PostSend(verbs.SendWR{Buf: bundle}))
@@ -67,6 +50,5 @@ func FuzzRecovery(f *testing.F) {
 			h.Sleep(time.Second)
 			_ = device.Close()
 		})
-		require.NoError(t, network.Run())
 	})
 }

@@ -18,6 +18,37 @@ import (
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
+// FuzzTCPStart feeds a live device arbitrary bytes in place of a start frame. None get past a key.
+func FuzzTCPStart(f *testing.F) {
+	for _, frameKey := range []string{layers.MPARequest, layers.MPAReply} {
+		for _, frame := range []start{revision1(), revision2(peerToPeer(writeRTR))} {
+			frame = as(frameKey, frame, hello)
+			f.Add(false, frameKey == layers.MPAReply, must(frame.Encode()))
+			frame.Verbena = &layers.MPABlock{Version: 1, Service: port, Port: peerPort}
+			f.Add(true, frameKey == layers.MPAReply, must(frame.Encode()))
+		}
+	}
+	f.Fuzz(func(t *testing.T, withKey, dials bool, data []byte) {
+		var config iwarp.TCPConfig
+		if withKey {
+			config = keyed
+		}
+		onTCP(t, config, func(b *testbed) {
+			requests, open := b.listen(peerParams), b.knock
+			if dials {
+				open = func() *stream { return b.beDialled(peerParams) }
+			}
+			open().write(data[:min(len(data), longestStep)])
+			b.home.Sleep(patience)
+			require.Subset(t, []cell{region, writeOnly}, b.changed())
+			if withKey {
+				require.Empty(t, *requests)
+				require.NotContains(t, b.Events(), verbs.Established)
+			}
+		})
+	})
+}
+
 // FuzzTCP feeds a live device arbitrary segments in good FPDUs, the first in place of a ready-to-receive message.
 func FuzzTCP(f *testing.F) {
 	for _, segments := range seedSegments() {
