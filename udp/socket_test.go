@@ -25,6 +25,14 @@ func TestListenNamesWhatIsWrongWithAnAddress(t *testing.T) {
 	}
 }
 
+func TestSourceOfLoopbackIsLoopback(t *testing.T) {
+	for _, addr := range []string{"127.0.0.1", "::ffff:127.0.0.1"} {
+		source, err := udp.Source(netip.MustParseAddr(addr))
+		require.NoError(t, err)
+		assert.Equal(t, "127.0.0.1", source.String())
+	}
+}
+
 func TestSocketReportsWhatItWasGranted(t *testing.T) {
 	s := openSocket(t)
 	assert.NotZero(t, s.Addr().Port())

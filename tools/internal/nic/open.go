@@ -14,6 +14,7 @@ import (
 	"github.com/verbena-mpi/verbena/softnic"
 	"github.com/verbena-mpi/verbena/softnic/roce"
 	"github.com/verbena-mpi/verbena/tools/internal/route"
+	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/verbs"
 )
@@ -58,7 +59,7 @@ func (o Options) Open(local netip.Addr) (verbs.Device, error) {
 // have taken the usual one.
 func (o Options) OpenToward(peer, local netip.Addr) (device verbs.Device, err error) {
 	if !local.IsValid() {
-		if local, err = route.Source(peer); err != nil {
+		if local, err = udp.Source(peer); err != nil {
 			return nil, err
 		}
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/verbena-mpi/verbena/softnic/roce"
 	"github.com/verbena-mpi/verbena/tools/internal/nic"
-	"github.com/verbena-mpi/verbena/tools/internal/route"
+	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
@@ -20,7 +20,7 @@ func (t *tester) openDevice() (err error) {
 		t.Attr.Peer = nic.Options{Port: t.Attr.Peer.Port()}.At(peer)
 	}
 	if !local.IsValid() {
-		if local, err = route.Source(peer); err != nil {
+		if local, err = udp.Source(peer); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/verbena-mpi/verbena/layers"
 	"github.com/verbena-mpi/verbena/tools/internal/dump"
 	"github.com/verbena-mpi/verbena/tools/internal/nic"
-	"github.com/verbena-mpi/verbena/tools/internal/route"
 	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/udp/host"
 )
@@ -80,7 +79,7 @@ func (r *rawPeer) open() (err error) {
 		return err
 	}
 	if !local.IsValid() {
-		if local, err = route.Source(r.Remote.Addr()); err != nil {
+		if local, err = udp.Source(r.Remote.Addr()); err != nil {
 			return err
 		}
 	}
