@@ -61,27 +61,50 @@ func (e *engine) Reject(request verbs.ConnRequest, privateData []byte) error {
 func (d device) Lookup(ctx context.Context, to netip.AddrPort, service uint16, privateData []byte) (verbs.AH, []byte, error) {
 	e := d.e
 	defer e.enter().Leave()
-	if e.closed {
-		return verbs.AH{}, nil, verbs.ErrClosed
-	}
-	to, err := e.hub.Peer(to)
-	if err = errors.Join(err, e.checkType(verbs.UD), checkPrivateData(privateData, e.hub.Limits.LookupData)); err != nil {
-		return verbs.AH{}, nil, err
-	}
 	var (
 		found    verbs.AH
 		peerData []byte
+		outcome  error
 		done     bool
 		changed  verbs.Cond
 	)
-	e.ring()
-	cancel := e.transport.Lookup(to, service, privateData, func(ah verbs.AH, data []byte, failure error) {
-		found, peerData, err, done = ah, data, failure, true
+	cancel, err := e.Lookup(to, service, privateData, func(ah verbs.AH, data []byte, err error) {
+		found, peerData, outcome, done = ah, data, err, true
 		changed.Signal()
 	})
+	if err != nil {
+		return verbs.AH{}, nil, err
+	}
 	defer cancel()
 	if err := verbs.Await(ctx, d, e, &changed, func() bool { return done }); err != nil {
 		return verbs.AH{}, nil, err
 	}
-	return found, peerData, err
+	return found, peerData, outcome
+}
+
+func (e *engine) Lookup(to netip.AddrPort, service uint16, privateData []byte, done func(verbs.AH, []byte, error)) (func(), error) {
+	if e.closed {
+		return nil, verbs.ErrClosed
+	}
+	to, err := e.hub.Peer(to)
+	if err = errors.Join(err, e.checkType(verbs.UD), checkPrivateData(privateData, e.hub.Limits.LookupData)); err != nil {
+		return nil, err
+	}
+	var release func() // the transport's, which must run exactly once
+	cancel := func() {
+		if release != nil {
+			release()
+			release = nil
+		}
+	}
+	e.ring()
+	release = e.transport.Lookup(to, service, privateData, func(ah verbs.AH, data []byte, err error) {
+		e.Defer(verbs.JobFunc(func() {
+			if release != nil {
+				cancel()
+				done(ah, data, err)
+			}
+		}))
+	})
+	return cancel, nil
 }

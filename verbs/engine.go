@@ -54,6 +54,8 @@ type Engine interface {
 	Accept(qp QP, request ConnRequest, params ConnParams) error
 	// Reject is [Device.Reject].
 	Reject(request ConnRequest, privateData []byte) error
+	// Lookup starts [Device.Lookup]. Its outcome goes to done, once and inside the engine, unless cancel is called there first.
+	Lookup(to netip.AddrPort, service uint16, privateData []byte, done func(AH, []byte, error)) (cancel func(), err error)
 	// Disconnect starts [QP.Disconnect]. Its end is an [Event].
 	Disconnect(qp QP)
 	// Steer makes another of a connection's rails its own, for both ends. It moves there, with a [PathMigrated] event, once

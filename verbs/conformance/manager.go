@@ -266,6 +266,36 @@ func (t *suite) expectLookup(listener *cm.Listener, kind verbs.QPType) {
 	}
 }
 
+func (t *suite) TestLookupInsideTheEngineReportsUnlessCancelled() {
+	t.need(verbs.HasUD)
+	server, serverAH := t.readyEnd(t.far, verbs.QPConfig{Type: verbs.UD})
+	t.far.Serve(func(e verbs.Engine, request verbs.ConnRequest) {
+		assert.NoError(t, e.Accept(server.QP, request, verbs.ConnParams{}))
+	})
+	var (
+		found   []verbs.AH
+		changed verbs.Cond
+	)
+	t.near.Inside(func(e verbs.Engine) {
+		start := func() (cancel func()) {
+			cancel, err := e.Lookup(t.far.Addr(), t.far.Service, nil, func(ah verbs.AH, _ []byte, err error) {
+				assert.NoError(t, err)
+				found = append(found, ah)
+				changed.Signal()
+			})
+			require.NoError(t, err)
+			return cancel
+		}
+		start()()
+		cancel := start()
+		require.NoError(t, verbs.Await(t.near.Context(), t.near.Device, e, &changed, func() bool { return len(found) > 0 }))
+		cancel() // which does nothing now
+	})
+	_, _, err := t.near.Lookup(t.near.Context(), t.far.Addr(), t.far.Service, nil)
+	require.NoError(t, err)
+	assert.Equal(t, []verbs.AH{*serverAH}, found)
+}
+
 func (t *suite) TestLookupIsRefused() {
 	t.need(verbs.HasUD)
 	lookup := func(privateData []byte) error {
