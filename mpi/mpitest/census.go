@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"runtime"
 	"runtime/pprof"
 	"strconv"
 	"strings"
@@ -15,19 +14,7 @@ import (
 // A rank with one goroutine in a blocking call may have another that computes. A profiler label passes to every goroutine
 // that a rank starts, so the goroutine profile shows what they all are doing.
 
-// A pursuit is what a goroutine is doing. The greater, the likelier it is to go on by itself.
-type pursuit int
-
-const (
-	waiting   pursuit = iota // for the library, or for other goroutines to end
-	listening                // on a channel or a lock, behind which there may be a timer
-	working                  // computing, asleep or in a system call
-)
-
-const (
-	labelKey = "mpitest"
-	library  = "github.com/verbena-mpi/verbena/"
-)
+const labelKey = "mpitest"
 
 // enlist labels the calling goroutine as the rank's.
 func (j *job) enlist(self int) {
@@ -35,7 +22,7 @@ func (j *job) enlist(self int) {
 }
 
 // census returns the greatest pursuit among the job's goroutines, and for each rank a place where it is in a call.
-func (j *job) census() (most pursuit, sites []string) {
+func (j *job) census() (most report.Pursuit, sites []string) {
 	var profile bytes.Buffer
 	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // a buffer cannot fail
 	sites = make([]string, len(j.ranks))
@@ -47,7 +34,7 @@ func (j *job) census() (most pursuit, sites []string) {
 			continue
 		}
 		pcs := parseStack(head)
-		most = max(most, pursuitOf(pcs))
+		most = max(most, report.PursuitOf(pcs))
 		number, _, _ := strings.Cut(rest, `"`)
 		if self, err := strconv.Atoi(number); err == nil && sites[self] == "" {
 			sites[self] = report.CallSite(pcs)
@@ -64,27 +51,4 @@ func parseStack(head string) (pcs []uintptr) {
 		}
 	}
 	return pcs
-}
-
-func pursuitOf(pcs []uintptr) pursuit {
-	p, inNIC := working, false
-	for frames, more := runtime.CallersFrames(pcs), len(pcs) > 0; more; {
-		var frame runtime.Frame
-		frame, more = frames.Next()
-		switch name := frame.Function; {
-		case inNIC && (strings.HasPrefix(name, library+"mpidev.") || strings.HasPrefix(name, library+"mpi.")),
-			name == library+"softnic.(*engine).runBackground", strings.HasPrefix(name, library+"udp/tcp.(*poller)"),
-			name == "sync.(*WaitGroup).Wait":
-			return waiting
-		case strings.HasPrefix(name, library+"softnic."):
-			inNIC = true
-		case name == "runtime.chanrecv", name == "runtime.chansend", name == "runtime.selectgo", name == "runtime.block",
-			name == "runtime.semacquire1", name == "sync.(*Cond).Wait":
-			p = listening
-		}
-	}
-	if inNIC {
-		return working // on a device of the program's own, whose progress the job's devices do not show
-	}
-	return p
 }

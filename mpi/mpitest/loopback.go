@@ -91,9 +91,9 @@ func (j *job) watch(done <-chan struct{}) {
 			continue
 		}
 		switch most, sites := j.census(); {
-		case most == working:
+		case most == report.Working:
 			still = 0
-		case most == waiting && blocked && still >= stillness && !j.dealsWithOthers(), still >= longStillness:
+		case most == report.Waiting && blocked && still >= stillness && !j.dealsWithOthers(), still >= longStillness:
 			j.end(&deadlock{report: describe(j.survey(report.MaxListed), sites)})
 		}
 	}
@@ -125,7 +125,7 @@ func (j *job) awaitEnd(done <-chan struct{}) error {
 			return nil
 		case <-time.After(tick):
 		}
-		if most, _ := j.census(); most == working || slices.ContainsFunc(j.survey(0), stillLeaving) {
+		if most, _ := j.census(); most == report.Working || slices.ContainsFunc(j.survey(0), stillLeaving) {
 			still = 0
 		}
 	}
