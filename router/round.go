@@ -18,10 +18,33 @@ const (
 	tagEarly        // a bucket that left to make room, so another follows
 )
 
+// maxRefills is how often a rank replaces its own items before a round. With two ranks, that fills a message to 15/16 of the
+// limit in place of half. Without a bound, a rank that sent only to itself would keep the others waiting.
+const maxRefills = 3
+
 // admit adds items of this rank's to the coming round, which has room for them.
 func (r *Router[T]) admit(items []T) {
-	r.admitted += len(items)
+	r.added = r.added || len(items) > 0
 	r.sort(items, home+1)
+}
+
+func (r *Router[T]) admitBacklog() {
+	next := r.inbox[:min(r.backlog.Len(), r.Room())]
+	for i := range next {
+		next[i] = r.backlog.Pop()
+	}
+	r.admit(next)
+}
+
+// relieve moves items out of a full router. The backlog may fill it again.
+func (r *Router[T]) relieve() {
+	if len(r.buckets[home]) == 0 || r.refills == maxRefills {
+		r.round()
+		return
+	}
+	r.refills++
+	r.handleOwn()
+	r.admitBacklog()
 }
 
 // postpone keeps the handler's items for later rounds. To wait for room would deadlock, as only handlers make any.
@@ -39,7 +62,7 @@ func (r *Router[T]) postpone(items []T) {
 
 // round runs one, and starts the next with the backlog. It reports whether any rank had added to it.
 func (r *Router[T]) round() (busy bool) {
-	busy, r.admitted, r.inRound = r.admitted > 0, 0, true
+	busy, r.added, r.refills = r.added, false, 0
 	r.counters.Rounds++
 	for _, s := range r.stages {
 		tag := tagIdle
@@ -56,13 +79,8 @@ func (r *Router[T]) round() (busy bool) {
 	}
 	r.handleOwn()
 	r.fail(mpi.WaitAll(r.sends...))
-	r.sends, r.inRound = r.sends[:0], false
-
-	next := r.inbox[:min(r.backlog.Len(), r.config.Limit)]
-	for i := range next {
-		next[i] = r.backlog.Pop()
-	}
-	r.admit(next)
+	r.sends = r.sends[:0]
+	r.admitBacklog()
 	return busy
 }
 
@@ -109,10 +127,10 @@ func (r *Router[T]) makeRoom(source int) {
 		return
 	}
 	count, err := mpi.Count[T](envelope)
-	if r.fail(err); r.held+count > r.config.Limit {
+	if r.fail(err); count > r.Room() {
 		r.handleOwn()
 	}
-	for r.held+count > r.config.Limit && r.err == nil {
+	for count > r.Room() && r.err == nil {
 		r.sendEarly(r.fullest())
 	}
 }
@@ -159,6 +177,8 @@ func (r *Router[T]) handleOwn() { r.handle(r.take(home)) }
 
 func (r *Router[T]) handle(items []T) {
 	if len(items) > 0 && r.err == nil {
+		r.handling = true
 		r.fail(r.config.Handle(r, items))
+		r.handling = false
 	}
 }

@@ -8,14 +8,15 @@
 // function says which rank owns an item, so no address travels with it. A handler gets the items at their owner, and may send
 // further ones, as the search of a graph does. Flush returns when those too have been handled.
 //
-// Ranks work in rounds, to each of which a rank adds at most [Config.Limit] items. A round needs all ranks, each in Send or
-// Flush. So from a Send to the next Flush, a rank must not wait for another by other means.
+// Ranks work in rounds, in each of which a rank sends off at most [Config.Limit] new items. A round needs all ranks, each in
+// Send or Flush. So from a Send to the next Flush, a rank must not wait for another by other means.
 package router
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/verbena-mpi/verbena/internal/fifo"
@@ -70,8 +71,9 @@ type Router[T any] struct {
 	sends   []mpi.Request
 
 	held     int  // in the buckets
-	admitted int  // to the coming round, by this rank
-	inRound  bool // so a Send is the handler's
+	added    bool // to the coming round, by this rank
+	refills  int  // since the last round
+	handling bool // so a Send is the handler's
 	flushed  bool // and nothing was sent since
 	counters Counters
 	err      error
@@ -127,28 +129,30 @@ func (c Config[T]) check(comm *mpi.Comm) error {
 		return fmt.Errorf("%w: a router's limit is from 1 to %d items, not %d", mpi.ErrInvalid, MaxLimit, c.Limit)
 	case c.Dimensions < 0:
 		return fmt.Errorf("%w: a router cannot have %d dimensions", mpi.ErrInvalid, c.Dimensions)
+	case reflect.TypeFor[T]().Size() == 0: // a message's length would not tell how many it has
+		return fmt.Errorf("%w: a router's items need bytes, and %v has none", mpi.ErrInvalid, reflect.TypeFor[T]())
 	}
 	return mpi.Send(comm, []T(nil), mpi.ProcNull, 0) // which checks the type
 }
 
-// Send copies items, to be handled at their owners by the end of the next Flush. Each time that the rank has sent
-// [Config.Limit] of them, Send runs a round, which waits for other ranks and calls the handler.
+// Send copies items, to be handled at their owners by the end of the next Flush. Whenever the router is full, Send gives
+// the handler this rank's own items or runs a round, which waits for other ranks.
 //
 // A Send by the handler never waits. Its items join a backlog, which goes before any more of the program's.
 func (r *Router[T]) Send(items ...T) error {
 	if r.err != nil {
 		return r.err
 	}
-	if r.inRound {
+	if r.handling {
 		r.postpone(items)
 		return r.err
 	}
 	r.flushed = false
 	for len(items) > 0 && r.err == nil {
-		n := min(len(items), r.config.Limit-r.admitted)
+		n := min(len(items), r.Room())
 		r.admit(items[:n])
-		for items = items[n:]; r.admitted == r.config.Limit && r.err == nil; {
-			r.round()
+		for items = items[n:]; r.Room() == 0 && r.err == nil; {
+			r.relieve()
 		}
 	}
 	return r.err
@@ -157,7 +161,7 @@ func (r *Router[T]) Send(items ...T) error {
 // Flush returns when all ranks have called it, and every item has been handled, with all that handlers have sent meanwhile. It
 // hands the handler none that was sent after another rank's Flush returned. The router can then be used again.
 func (r *Router[T]) Flush() error {
-	if r.inRound {
+	if r.handling {
 		r.fail(fmt.Errorf("%w: a handler called Flush", mpi.ErrInvalid))
 	}
 	// A rank that is still in Send adds to every round. So after a round to which none added, all are here with nothing left.
@@ -167,6 +171,10 @@ func (r *Router[T]) Flush() error {
 	r.flushed = true
 	return r.err
 }
+
+// Room returns how many more items fill the router. Between calls, and until an error, that is at least one. A program that
+// makes only so many for its next Send never has more than [Config.Limit] on its hands.
+func (r *Router[T]) Room() int { return r.config.Limit - r.held }
 
 // Counters returns the totals so far.
 func (r *Router[T]) Counters() Counters { return r.counters }
@@ -178,7 +186,7 @@ func (r *Router[T]) Neighbours() []int { return slices.Clone(r.links[home+1:]) }
 // after a Send without a Flush is an error, which ends the router at all ranks.
 func (r *Router[T]) Close() error {
 	var err error
-	if r.err == nil && (!r.flushed || r.inRound) {
+	if r.err == nil && (!r.flushed || r.handling) {
 		err = fmt.Errorf("%w: the router was closed before a Flush had delivered its items", mpi.ErrInvalid)
 		r.fail(err)
 	}
