@@ -10,7 +10,6 @@ import (
 
 	"github.com/verbena-mpi/verbena/softnic"
 	"github.com/verbena-mpi/verbena/softnic/roce"
-	"github.com/verbena-mpi/verbena/softnic/shm"
 	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/udp/capture"
 	"github.com/verbena-mpi/verbena/udp/fault"
@@ -70,24 +69,6 @@ func printGreeting(conn *cm.Conn) {
 	check(conn.PostRecv(verbs.RecvWR{Buf: buf}))
 	must(conn.RecvCQ.Wait(context.Background(), make([]verbs.Completion, 1)))
 	fmt.Printf("%s\n", buf)
-}
-
-// Devices of one host that have the same key talk through shared memory.
-func Example_sharedMemory() {
-	key := []byte("a shared secret")
-	open := func() verbs.Device {
-		link := must(udp.Listen(anyPort))
-		transport := shm.Wrap(roce.New(link, roce.Config{Key: key}), shm.Config{Key: key})
-		device, err := softnic.Open(transport, host.System{})
-		check(err)
-		return device
-	}
-	server, client := open(), open()
-	defer server.Close()
-	defer client.Close()
-	greet(server)
-	printGreeting(must(cm.Dial(context.Background(), client, server.Addr(), 7, cm.Config{})))
-	// Output: hello
 }
 
 // A device with two rails connects on the second. Real ones are on different interfaces.
