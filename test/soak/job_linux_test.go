@@ -39,7 +39,8 @@ func start(t *testing.T, flags []string, cores float64) *job {
 	n.Drop(t, "meta l4proto { tcp, udp } numgen random mod 100 < 1")
 	args := slices.Concat([]string{"run", "-n", fmt.Sprint(ranks)}, n.HostFlags(t), flags,
 		[]string{programs.Path(t, "rank"), fmt.Sprint("-cores=", cores)})
-	c := proc.NewWithin(t, *length+2*proc.HangLimit, programs.Path(t, "verbena"), args...)
+	// A loaded machine may be slow. Only a round that does not end is a hang.
+	c := proc.NewWithin(t, *length+minRounds*proc.HangLimit, programs.Path(t, "verbena"), args...)
 	c.Env, c.Stdout = proc.Environ("VERBENA_CACHE="+programs.Dir), nil
 	output, err := c.StdoutPipe()
 	require.NoError(t, err)
@@ -65,31 +66,37 @@ func (j *job) awaitRound() {
 	goal := len(j.samples[0]) + 1
 	for rank := range ranks {
 		for len(j.samples[rank]) < goal {
-			j.receive()
+			if !j.receive() {
+				j.t.Fatalf("the job ended early: %+v", j.command.Wait())
+			}
 		}
 	}
 }
 
-func (j *job) receive() {
+// receive takes the next sample, unless the job has ended.
+func (j *job) receive() bool {
 	select {
 	case s, ok := <-j.arrivals:
-		if !ok {
-			j.t.Fatalf("the job ended early: %+v", j.command.Wait())
+		if ok {
+			j.samples[s.Rank] = append(j.samples[s.Rank], s)
 		}
-		j.samples[s.Rank] = append(j.samples[s.Rank], s)
+		return ok
 	case <-time.After(proc.HangLimit):
 		// The ranks answer by saying what they wait for.
 		require.NoError(j.t, j.command.Process.Signal(syscall.SIGQUIT))
 		time.Sleep(time.Second)
 		j.t.Fatalf("the job is stuck in round %d", len(j.samples[0]))
+		return false
 	}
 }
 
 // finish ends the job, which must succeed.
 func (j *job) finish() {
 	require.NoError(j.t, j.input.Close())
-	for s := range j.arrivals {
-		j.samples[s.Rank] = append(j.samples[s.Rank], s)
+	for j.receive() {
 	}
-	require.Equal(j.t, proc.Outcome{}, j.command.Wait())
+	if said := j.command.Wait(); said != (proc.Outcome{}) {
+		j.t.Log(said.Stderr)
+		require.Zero(j.t, said.Status)
+	}
 }

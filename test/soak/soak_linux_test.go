@@ -3,7 +3,6 @@ package soak
 import (
 	"flag"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -11,17 +10,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/verbena-mpi/verbena/test/soak/internal/usage"
 )
 
 var (
 	length = flag.Duration("length", 10*time.Second, "how long the jobs run, at least")
-	cores  = flag.Float64("cores", 0.6, "the processors that the jobs together keep busy")
+	cores  = flag.Float64("cores", 0.8, "the processors that the jobs together keep busy")
 )
-
-// minRounds is enough for every fault, and to tell a leak in each round from what a rank makes once.
-const minRounds = 15
 
 // A fault begins, and returns what ends it.
 type fault func(j *job, random *rand.Rand) (end func())
@@ -53,6 +47,7 @@ var faults = []fault{
 func TestJobsLoseAndLeakNothing(t *testing.T) {
 	jobs := map[string][]string{
 		"roce and shared memory": nil,
+		"xdp and multicast":      {"--link=xdp", "--multicast"},
 		"iwarp-udp":              {"--wire=iwarp-udp"},
 		"iwarp-tcp":              {"--wire=iwarp-tcp"},
 	}
@@ -72,7 +67,7 @@ func soak(j *job) {
 	longest := min(*length/20, 5*time.Second)
 	for end := time.Now().Add(*length); time.Now().Before(end) || len(j.samples[0]) < minRounds; injected++ {
 		j.awaitRound()
-		time.Sleep(time.Duration(random.Int64N(int64(20 * time.Millisecond))))
+		time.Sleep(time.Duration(random.Int64N(int64(50 * time.Millisecond))))
 		undo := faults[injected%len(faults)](j, random)
 		time.Sleep(time.Duration(random.Int64N(1+int64(longest)) >> random.IntN(6)))
 		undo()
@@ -80,34 +75,12 @@ func soak(j *job) {
 	j.finish()
 
 	checked := 0
-	for _, samples := range j.samples {
+	for rank, samples := range j.samples {
 		checked += samples[len(samples)-1].Checked
-		assertFlat(j.t, samples)
+		for _, g := range gauges {
+			j.t.Logf("rank %d: %v %s", rank, g.quarters(samples), g.name)
+			assert.False(j.t, g.rises(samples), "rank %d leaks: %s", rank, g.name)
+		}
 	}
 	j.t.Logf("%d rounds, %d faults, %d MiB checked", len(j.samples[0]), injected, checked>>20)
-}
-
-// assertFlat compares the least that a rank held in the last third of its rounds with the least in the first. So what it
-// holds for a moment, such as a window that others have yet to close, does not count.
-func assertFlat(t *testing.T, samples []usage.Sample) {
-	third := len(samples) / 3
-	for _, gauge := range []struct {
-		name  string
-		of    func(usage.Sample) int
-		slack int
-	}{
-		{"KiB of heap", func(s usage.Sample) int { return s.Heap >> 10 }, 4 << 10},
-		{"KiB resident", func(s usage.Sample) int { return s.Resident >> 10 }, 12 << 10},
-		{"goroutines", func(s usage.Sample) int { return s.Goroutines }, 2},
-		{"descriptors", func(s usage.Sample) int { return s.Descriptors }, 2},
-		{"shared mappings", func(s usage.Sample) int { return s.Mappings }, 2},
-	} {
-		var values []int
-		for _, s := range samples {
-			values = append(values, gauge.of(s))
-		}
-		first, middle, last := slices.Min(values[:third]), slices.Min(values[third:2*third]), slices.Min(values[2*third:])
-		t.Logf("rank %d: %d, %d and %d %s", samples[0].Rank, first, middle, last, gauge.name)
-		assert.LessOrEqual(t, last, first+gauge.slack, "rank %d: %s", samples[0].Rank, gauge.name)
-	}
 }

@@ -29,6 +29,7 @@ func run(world *mpi.Comm) error {
 		go func() {
 			_, _ = os.Stdin.Read(make([]byte, 1))
 			ended.Store(true)
+			select {} // to end would hide a goroutine that has leaked
 		}()
 	}
 	p, err := newPlayer(world)

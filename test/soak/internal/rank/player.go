@@ -26,14 +26,15 @@ func newPlayer(world *mpi.Comm) (*player, error) {
 	return &player{world: world, plan: rand.New(rand.NewPCG(1, 1)), tickets: tickets}, err
 }
 
-// play does one round, on a communicator of its own.
+// play does one round, on a communicator of its own. Faults come early in a round, so each step gets turns at being first.
 func (p *player) play() error {
 	c, err := p.derive()
 	if err != nil {
 		return err
 	}
-	for _, step := range []func(*mpi.Comm) error{p.messages, p.collectives, p.window, p.ticket} {
-		if err := step(c); err != nil {
+	steps := []func(*mpi.Comm) error{p.messages, p.collectives, p.window, p.ticket}
+	for _, i := range p.plan.Perm(len(steps)) {
+		if err := steps[i](c); err != nil {
 			return err
 		}
 	}

@@ -14,8 +14,8 @@ import (
 // A Sample is what a rank holds between two rounds.
 type Sample struct {
 	Rank, PID int
-	// Heap is the bytes that are live, and Resident those of all the process's private memory.
-	Heap, Resident int
+	// Heap is the bytes of the live Objects, and Resident those of all the process's private memory.
+	Heap, Objects, Resident int
 	// Mappings counts those of shared memory.
 	Goroutines, Descriptors, Mappings int
 	// Checked is the bytes that it has compared so far.
@@ -25,9 +25,10 @@ type Sample struct {
 // Measure collects the garbage, and fills in what the process holds then. It needs Linux's /proc.
 func (s *Sample) Measure() error {
 	debug.FreeOSMemory()
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/objects:objects"}}
 	metrics.Read(live)
-	s.PID, s.Heap, s.Goroutines = os.Getpid(), int(live[0].Value.Uint64()), runtime.NumGoroutine()
+	s.Heap, s.Objects = int(live[0].Value.Uint64()), int(live[1].Value.Uint64())
+	s.PID, s.Goroutines = os.Getpid(), runtime.NumGoroutine()
 
 	descriptors, err1 := os.ReadDir("/proc/self/fd")
 	mappings, err2 := os.ReadFile("/proc/self/maps")
