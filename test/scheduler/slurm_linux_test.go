@@ -67,6 +67,15 @@ func TestSlurm(t *testing.T) {
 	t.Run("verbena run finds the hosts of a batch job", func(t *testing.T) {
 		assertRan(t, c.batch(t, `"$1" run "$2"`, verbena, rank), 2, 2, 3, 3)
 	})
+	t.Run("verbena run has whole nodes and its own streams, whatever srun's variables say", func(t *testing.T) {
+		for _, setting := range []string{
+			"SLURM_CPUS_PER_TASK=1", "SRUN_CPUS_PER_TASK=1", "SLURM_EXACT=1", "SLURM_DEBUG=1", "SLURM_LABELIO=1", "SLURM_STDOUTMODE=none",
+		} {
+			name, value, _ := strings.Cut(setting, "=")
+			job := c.user(t, "salloc", "--ntasks=4", "env", setting, verbena, "run", "sh", "-c", "echo $SLURM_CPUS_ON_NODE $"+name)
+			assert.Equal(t, strings.Repeat("2 "+value+"\n", 4), job.Run().Stdout, setting)
+		}
+	})
 	t.Run("verbena run ends a job whose rank is killed", func(t *testing.T) {
 		o := c.user(t, "salloc", "--ntasks=4", verbena, "run", rank, "kill").Run()
 		assert.Equal(t, 128+9, o.Status, o.Stderr)

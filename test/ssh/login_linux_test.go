@@ -49,6 +49,12 @@ func TestGreetingIsIgnoredL10(t *testing.T) {
 	}
 }
 
+func TestCommandForLoginsIsLeftOut(t *testing.T) {
+	c := newCluster(t, 1)
+	c.write("ssh_config", c.read("ssh_config")+"RemoteCommand tmux attach\nRequestTTY force\n")
+	assert.Equal(t, proc.Outcome{Stdout: "hello\n"}, c.job("echo", "hello").Run())
+}
+
 func TestKubeflowWorkerAppearsLateL11(t *testing.T) {
 	c := idleCluster(t, 2)
 	const early, late = "pi-worker-0.pi.default.svc", "pi-worker-1.pi.default.svc"

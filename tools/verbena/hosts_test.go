@@ -183,6 +183,23 @@ func TestKubeflowWorkersAreAwaitedL11(t *testing.T) {
 	}
 }
 
+func TestAnyLoginShellStartsTheAgent(t *testing.T) {
+	for _, shell := range []string{"bash", "zsh", "fish", "tcsh"} {
+		t.Run(shell, func(t *testing.T) {
+			if _, err := exec.LookPath(shell); err != nil {
+				t.Skip(err)
+			}
+			home := t.TempDir()
+			cache := filepath.Join(home, `it's \\ $here!now\`)
+			j := newJob(t, "--host", "a", "--rsh", "login", "--cache", cache, "echo", "up")
+			j.Env = append(j.Env, "HOME="+home)
+			j.inPath("login", "exec "+shell+` -c "$2"`)
+			assert.Equal(t, []string{"up"}, j.succeed())
+			assert.DirExists(t, cache)
+		})
+	}
+}
+
 func TestSlurmsNodesAreReachedThroughSrun(t *testing.T) {
 	allocated := func(flags ...string) *job {
 		j := newJob(t, append(flags, showHost...)...)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 	"regexp"
 	"strings"
 
@@ -24,11 +25,11 @@ var bootstrap string
 // wanted starts the line by which the script asks for an agent.
 const wanted = "verbena is wanted for "
 
-// agentArgs returns the command line that runs an agent on a host.
-func (j Job) agentArgs(ctx context.Context, h *host) ([]string, error) {
+// agentCommand returns one that runs an agent on a host.
+func (j Job) agentCommand(ctx context.Context, h *host) (*exec.Cmd, error) {
 	if !h.remote {
 		self, err := j.Agent.Local(ctx)
-		return []string{self, AgentName}, err
+		return detached([]string{self, AgentName}, nil), err
 	}
 	self, err := j.Agent.For(ctx, program.Native)
 	if err != nil {
@@ -38,7 +39,7 @@ func (j Job) agentArgs(ctx context.Context, h *host) ([]string, error) {
 		return nil, fmt.Errorf("cannot read %s", self.Path)
 	}
 	script := strings.Join(strings.Fields(regexp.MustCompile(`(?m)^#.*`).ReplaceAllString(bootstrap, "")), " ")
-	return j.Shell.Args(h.name, "/bin/sh", "-c", script, "sh", self.Path, self.ID, j.Cache), nil
+	return j.Shell.command(h.name, "/bin/sh", "-c", script, "sh", self.Path, self.ID, j.Cache), nil
 }
 
 // awaitAgent reads up to the agent's banner, and sends the agent first if the script asks for it. Other lines, such as a

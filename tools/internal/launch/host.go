@@ -124,11 +124,11 @@ func (l *launcher) dial(h *host) (_ *link, persistence time.Duration, _ error) {
 	if err := l.ctx.Err(); err != nil {
 		return nil, 0, err
 	}
-	args, err := l.agentArgs(l.ctx, h)
+	cmd, err := l.agentCommand(l.ctx, h)
 	if err != nil {
 		return nil, 0, err
 	}
-	k, err := startLink(l.ctx, detached(args, h.remote), max(l.allowed.Silence, loginLimit))
+	k, err := startLink(l.ctx, cmd, max(l.allowed.Silence, loginLimit))
 	if err != nil {
 		return nil, 0, fmt.Errorf("cannot start the agent: %w", err)
 	}

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"os/exec"
@@ -33,27 +32,14 @@ func ParseShell(command string) ([]string, error) {
 	return nil, errors.New("the remote shell command is empty")
 }
 
-var (
-	// sshOptions follow the user's own, which therefore win. In batch mode an unknown host key is an error.
-	sshOptions = []string{"-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20"}
-	// srunOptions make a step of one task with all that the job has on its node, and with streams that pass any bytes
-	// at once. They override what the variables of the allocation ask for.
-	srunOptions = []string{
-		"--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole", "--cpu-bind=none", "--mpi=none",
-		"--unbuffered", "--input=all", "--export=ALL", "--quiet", "--job-name=verbena",
-	}
-)
+// sshOptions follow the user's own, which therefore win. In batch mode an unknown host key is an error. A RemoteCommand
+// that is configured for logins, such as tmux, would make ssh refuse ours.
+var sshOptions = []string{"-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "RemoteCommand=none"}
 
-// withoutNoise drops what srun says to --cpu-bind where it binds nothing anyway, even with --quiet. Elsewhere the option is
-// needed, or a site's default would confine the agent, and so all its ranks, to one core.
-func withoutNoise(lines []byte) []byte {
-	return bytes.ReplaceAll(lines, []byte("srun: cluster configuration lacks support for cpu binding\n"), nil)
-}
-
-// Args returns the command line that runs words on host.
-func (s Shell) Args(host string, words ...string) []string {
+// command returns one that runs words on host.
+func (s Shell) command(host string, words ...string) *exec.Cmd {
 	if len(s.Words) == 0 && s.Scheduler == hostfile.Slurm {
-		return append(append(append([]string{"srun"}, srunOptions...), "--nodelist="+host), words...)
+		return detached(srun(host, words, os.Environ()))
 	}
 	args := []string{"ssh"}
 	if len(s.Words) > 0 {
@@ -62,7 +48,8 @@ func (s Shell) Args(host string, words ...string) []string {
 	if filepath.Base(args[0]) == "ssh" {
 		args = append(args, sshOptions...)
 	}
-	return append(args, host, "exec "+shellQuote(words))
+	env := append(os.Environ(), "SSH_ASKPASS_REQUIRE=never") // for a jump host, or a script around ssh
+	return detached(append(args, host, "exec "+shellQuote(words)), env)
 }
 
 // isLocal reports whether host needs no remote shell. A user who names a shell gets it for this host's own name too.
@@ -92,11 +79,14 @@ func (s Shell) persistence(status int, said string) time.Duration {
 	return 0
 }
 
-// shellQuote returns text that a POSIX shell splits into exactly these words.
+// unquotable escapes what is special even between single quotes: a backslash in fish, and an exclamation mark in csh.
+var unquotable = strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`, `!`, `'\!'`)
+
+// shellQuote returns text that a login shell splits into exactly these words.
 func shellQuote(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		quoted[i] = "'" + unquotable.Replace(word) + "'"
 	}
 	return strings.Join(quoted, " ")
 }
@@ -106,11 +96,9 @@ func shellQuote(words []string) string {
 //
 // With a terminal that takes a new session, where ssh fails with its reason instead of stopping at a prompt. Without
 // one a new group is enough, and better: Linux may schedule each session apart, so that ranks cannot yield to each other.
-func detached(args []string, remote bool) *exec.Cmd {
+func detached(args, env []string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
-	if remote {
-		cmd.Env = append(os.Environ(), "SSH_ASKPASS_REQUIRE=never") // for a jump host, or a script around ssh
-	}
+	cmd.Env = env
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if tty, err := os.Open("/dev/tty"); err == nil {
 		tty.Close()
