@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/verbena-mpi/verbena/coll"
+	"github.com/verbena-mpi/verbena/internal/sysmem"
 	"github.com/verbena-mpi/verbena/internal/units"
 	"github.com/verbena-mpi/verbena/mpi/settings"
 	"github.com/verbena-mpi/verbena/mpi/workload"
@@ -131,7 +132,7 @@ func (f *simFlags) complete(cmd *cobra.Command, args []string) (err error) {
 	}
 	t := &f.Traffic
 	t.Ranks, t.Seed, t.Count, t.Offered = f.Ranks, f.Network.Seed, cmp.Or(t.Count, 10*f.Ranks), f.load*float64(f.Network.Rate)
-	f.Memory = cmp.Or(f.Memory, simulate.MachineMemory()/4*3)
+	f.Memory = cmp.Or(f.Memory, sysmem.Available().Resident/4*3)
 	return nil
 }
 

@@ -9,6 +9,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/verbena-mpi/verbena/internal/sysmem"
 )
 
 // A Name is all that another process needs to map a segment. It has no pointers, so it can be sent as it is.
@@ -23,7 +25,7 @@ func Fits(n int) error {
 	if n <= trifle {
 		return nil
 	}
-	if room := available(); int64(n) > room {
+	if room := sysmem.Available().WithSwap; int64(n) > room {
 		return fmt.Errorf("cannot allocate %d bytes, since %d are available: %w", n, room, unix.ENOMEM)
 	}
 	trial, err := unix.Mmap(-1, 0, n, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"strings"
 
@@ -53,25 +52,4 @@ func open(name string) (*os.File, error) {
 		return nil, errors.New("it belongs to a process on another host, or in another container")
 	}
 	return os.OpenFile(path, os.O_RDWR, 0)
-}
-
-// available is the bytes that the host could supply now, or its container's limit if that is less.
-func available() int64 {
-	room := int64(math.MaxInt64)
-	if free, ok := numberIn("/proc/meminfo", "MemAvailable:"); ok {
-		swap, _ := numberIn("/proc/meminfo", "SwapFree:")
-		room = (free + swap) << 10
-	}
-	if limit, ok := numberIn("/sys/fs/cgroup/memory.max", ""); ok {
-		room = min(room, limit)
-	}
-	return room
-}
-
-// numberIn returns the number that follows a label in a file, if there is one.
-func numberIn(path, label string) (n int64, ok bool) {
-	text, _ := os.ReadFile(path)
-	_, rest, _ := strings.Cut(string(text), label)
-	_, err := fmt.Sscan(rest, &n)
-	return n, err == nil
 }

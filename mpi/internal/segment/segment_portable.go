@@ -3,7 +3,6 @@
 package segment
 
 import (
-	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +31,3 @@ func create(n int64) (name string, file *os.File, hide func(), err error) {
 }
 
 func open(name string) (*os.File, error) { return os.OpenFile(name, os.O_RDWR, 0) }
-
-// available is unknown, so only the refusal of a mapping shows that memory is short.
-func available() int64 { return math.MaxInt64 }
