@@ -20,6 +20,13 @@ type place struct {
 	// Pool is the same for ranks that run on the same processors of one kernel, whatever their hosts.
 	Pool       string
 	Processors int
+	Quota      quota `json:",omitzero"`
+}
+
+// A quota is why a rank may use fewer processors than its pool has.
+type quota struct {
+	Group    string // is the same for the ranks that share the quota
+	PoolSize int
 }
 
 // maxAddressNames keeps a member within one value of PMI.
@@ -30,7 +37,9 @@ func findPlace() place {
 	addrs := someAddresses()
 	// The first address tells apart virtual machines that were cloned while they ran. Later ones may come and go.
 	p := place{Host: shortHash(networkStack(hostname), addrs[:min(len(addrs), 1)]), Pool: shortHash(processorPool(hostname))}
-	p.Processors = processors()
+	if p.Processors = processors(); p.Processors < runtime.NumCPU() {
+		p.Quota = quota{shortHash(controlGroup()), runtime.NumCPU()}
+	}
 	for _, name := range append([]string{os.Getenv(settings.EnvHost), os.Getenv("SLURMD_NODENAME"), hostname}, addrs...) {
 		if name != "" && !slices.Contains(p.Names, name) {
 			p.Names = append(p.Names, name)

@@ -21,7 +21,15 @@ func networkStack(hostname string) string {
 
 // processorPool names the kernel, and those of its processors that the process is bound to.
 func processorPool(hostname string) string {
-	var allowed unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &allowed) // if it fails, the ranks count as unbound
+	const maxCPUs = 8192 // Linux refuses to fill a set that is smaller than its own
+	allowed := unix.NewCPUSet(maxCPUs)
+	_ = unix.SchedGetaffinityDynamic(0, allowed) // if it fails, the ranks count as unbound
 	return fmt.Sprint(bootID(hostname), allowed)
+}
+
+// controlGroup names the process's own, which is the only one whose quota Go heeds. The path is the same in all containers.
+func controlGroup() string {
+	path, _ := os.ReadFile("/proc/self/cgroup")
+	namespace, _ := os.Readlink("/proc/self/ns/cgroup")
+	return namespace + string(path)
 }

@@ -66,7 +66,7 @@ func drawSurvey(members []member, files settings.Settings) survey {
 		return survey{Refusal: &refusal{Reason: err.Error()}}
 	}
 	hosts := number(members, func(m member) string { return m.Place.Host })
-	pools := number(members, func(m member) string { return m.Place.Pool })
+	pools := poolsOf(members)
 	s := survey{
 		Hosts: pmi.FormatMapping(hosts), Stations: pmi.FormatMapping(stationsOf(members)), Pools: pmi.FormatMapping(pools),
 		Crowded: mostAreCrowded(members, pools), FewPorts: slices.ContainsFunc(members, func(m member) bool { return m.FewPorts }),
@@ -83,6 +83,21 @@ func drawSurvey(members []member, files settings.Settings) survey {
 // stationsOf gives a number to the ranks that will listen at one address: those of a host that were told the same interface.
 func stationsOf(members []member) []int32 {
 	return number(members, func(m member) string { return m.Place.Host + string(m.Interface) })
+}
+
+// poolsOf gives a number to the ranks that compete for processors. Those with quotas of their own, as the pods of one node
+// have, compete only if there are not processors enough for all.
+func poolsOf(members []member) []int32 {
+	ranks := map[string]int{}
+	for _, m := range members {
+		ranks[m.Place.Pool]++
+	}
+	return number(members, func(m member) string {
+		if ranks[m.Place.Pool] > m.Place.Quota.PoolSize {
+			return m.Place.Pool
+		}
+		return m.Place.Pool + m.Place.Quota.Group
+	})
 }
 
 // number gives ranks the same number if they have the same key, counting up from rank 0.

@@ -13,19 +13,22 @@ import (
 	"github.com/verbena-mpi/verbena/tools/internal/control"
 )
 
+// maxCPUs is the most that Linux can be built for. It refuses to fill a set that is smaller than its own.
+const maxCPUs = 8192
+
 // bind returns the processors of each rank, out of those that the agent may use. Ranks share them if there are too few.
 func bind(binding control.Binding, ranks int) ([][]int, error) {
 	cpus := make([][]int, ranks)
 	if binding == control.Unbound {
 		return cpus, nil
 	}
-	var allowed unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
+	allowed := unix.NewCPUSet(maxCPUs)
+	if err := unix.SchedGetaffinityDynamic(0, allowed); err != nil {
 		return nil, err
 	}
-	units := group(&allowed, "thread_siblings_list")
+	units := group(allowed, "thread_siblings_list")
 	if binding == control.ToSocket {
-		units = group(&allowed, "physical_package_id")
+		units = group(allowed, "physical_package_id")
 	}
 	for i := range cpus {
 		first, end := i*len(units)/ranks, (i+1)*len(units)/ranks
@@ -42,7 +45,7 @@ func bind(binding control.Binding, ranks int) ([][]int, error) {
 }
 
 // group puts together the processors that agree in a file of their topology. One that lacks the file stays alone.
-func group(allowed *unix.CPUSet, file string) (units [][]int) {
+func group(allowed unix.CPUSetDynamic, file string) (units [][]int) {
 	index := map[string]int{}
 	for cpu, left := 0, allowed.Count(); left > 0; cpu++ {
 		if !allowed.IsSet(cpu) {
@@ -66,16 +69,16 @@ func confined(cpus []int, start func() error) error {
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var before, set unix.CPUSet
+	before, set := unix.NewCPUSet(maxCPUs), unix.NewCPUSet(maxCPUs)
 	for _, cpu := range cpus {
 		set.Set(cpu)
 	}
-	if err := unix.SchedGetaffinity(0, &before); err != nil {
+	if err := unix.SchedGetaffinityDynamic(0, before); err != nil {
 		return err
 	}
-	if err := unix.SchedSetaffinity(0, &set); err != nil {
+	if err := unix.SchedSetaffinityDynamic(0, set); err != nil {
 		return fmt.Errorf("bind to processors %v: %w", cpus, err)
 	}
-	defer func() { _ = unix.SchedSetaffinity(0, &before) }()
+	defer func() { _ = unix.SchedSetaffinityDynamic(0, before) }()
 	return start()
 }
