@@ -132,3 +132,21 @@ func TestPinnedSocketLeavesByItsOwnInterfaceOfASharedSubnet(t *testing.T) {
 		assert.Contains(t, ip(t, "neighbour show nud all to "+to.String()), "dev "+from.dev)
 	}
 }
+
+func TestBadRouteLeavesOffloadOn(t *testing.T) {
+	for _, c := range []struct{ from, to string }{{"198.18.0.1:0", "198.18.0.9"}, {"[2001:2::1]:0", "2001:2::9"}} {
+		t.Run(c.to, func(t *testing.T) {
+			enterNamespace(t)
+			a := openSocketAt(t, c.from)
+			limits := a.Limits()
+			run := runAt(netip.AddrPortFrom(netip.MustParseAddr(c.to), 9), min(limits.Segments, 3)*1400, 1400)
+			for _, route := range []string{"blackhole " + c.to, c.to + " dev near mtu 1300"} {
+				ip(t, "route replace "+route)
+				_, err := a.Send([]udp.Run{run})
+				require.Error(t, err, route)
+				assert.NotErrorIs(t, err, udp.ErrNoSegmentation, route)
+				assert.Equal(t, limits, a.Limits(), route)
+			}
+		})
+	}
+}

@@ -3,6 +3,8 @@
 package udp
 
 import (
+	"errors"
+	"net/netip"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -119,4 +121,27 @@ func (s *sender) follow(fd, segment int) {
 	if s.streak == presetAfter && segment != s.preset && unix.SetsockoptInt(fd, unix.SOL_UDP, unix.UDP_SEGMENT, segment) == nil {
 		s.preset = segment
 	}
+}
+
+// refusesOffload reports whether the error for a run means that its datagrams would go singly. EINVAL is also the answer
+// of a blackhole route, and in older kernels that to a segment which is over the path's MTU. Those concern one peer, and
+// may pass. A socket that connects tells them apart, and sends nothing.
+func (d *netdev) refusesOffload(run *Run, err error) bool {
+	if !errors.Is(err, unix.EINVAL) {
+		return errors.Is(err, unix.EIO)
+	}
+	fd, err := d.open(netip.AddrPortFrom(d.IP, 0))
+	if err != nil {
+		return true // which costs only speed
+	}
+	defer unix.Close(fd)
+	if err := unix.Connect(fd, d.Sockaddr(run.Addr)); err != nil {
+		return false
+	}
+	name := unix.IP_MTU
+	if d.IP.Is6() {
+		name = unix.IPV6_MTU
+	}
+	mtu, err := unix.GetsockoptInt(fd, d.level, name)
+	return err != nil || d.overhead+run.Segment <= mtu
 }

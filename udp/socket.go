@@ -136,7 +136,7 @@ func (s *Socket) refusal(run Run, err error) error {
 		return os.ErrClosed
 	case errors.Is(err, unix.EAGAIN):
 		return ErrBusy
-	case !run.lone() && (errors.Is(err, unix.EIO) || errors.Is(err, unix.EINVAL)):
+	case !run.lone() && s.dev.refusesOffload(&run, err):
 		s.limits.Segments = 1
 		return ErrNoSegmentation
 	}

@@ -53,6 +53,9 @@ func (s *sender) send(fd int, runs []Run) (int, error) {
 	return 1, nil
 }
 
+// refusesOffload is never so, as the sender uses none.
+func (*netdev) refusesOffload(*Run, error) bool { return false }
+
 // A receiver makes one system call for each datagram.
 type receiver struct {
 	fd      int
