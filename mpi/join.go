@@ -115,8 +115,8 @@ func (p *process) joinLaunched(ctx context.Context, launcher *pmi.Client, c *con
 		return err
 	}
 	job := launchedJob(launcher, []byte(j.survey.Secret))
-	p.neighbours, job.Host = at.neighbours, host.System{Crowded: at.neighbours > j.self.Place.Processors}
-	p.spareProcessors = j.self.Place.Processors/at.neighbours - 1
+	job.Host = host.System{Crowded: at.neighbours > j.self.Place.Processors, SpareP: c.mayAbort && procsAreDefault()}
+	p.neighbours, p.spareProcessors = at.neighbours, j.self.Place.Processors/at.neighbours-1
 	if err := p.openAt(addrs, job, c); err != nil {
 		return err
 	}

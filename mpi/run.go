@@ -88,14 +88,19 @@ const minProcs = 3
 
 // shareProcessors leaves a P free for the NIC: a goroutine that wakes while every P computes waits about 10 ms.
 func shareProcessors(ranks int) {
+	if procsAreDefault() {
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0)/ranks+1, minProcs))
+	}
+}
+
+// procsAreDefault reports whether neither the environment nor the program has chosen GOMAXPROCS.
+func procsAreDefault() bool {
 	if os.Getenv("GOMAXPROCS") != "" {
-		return
+		return false
 	}
 	chosen := runtime.GOMAXPROCS(0)
-	if runtime.SetDefaultGOMAXPROCS(); chosen == runtime.GOMAXPROCS(0) {
-		chosen = max(chosen/ranks+1, minProcs)
-	}
-	runtime.GOMAXPROCS(chosen)
+	runtime.SetDefaultGOMAXPROCS()
+	return runtime.GOMAXPROCS(chosen) == chosen
 }
 
 // Init joins the job, and leaves errors and signals to the caller. Closing the world delivers what was sent, and then leaves

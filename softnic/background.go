@@ -48,6 +48,11 @@ const (
 
 func (e *engine) runBackground() {
 	b := &e.background
+	keep := func() {}
+	if keeper, ok := b.alarm.Alarm.(host.Keeper); ok {
+		keep = keeper.Keep
+	}
+	keep()
 	e.enter()
 	defer e.mu.Unlock()
 	for idleSince := e.Now(); !e.closed; {
@@ -65,13 +70,12 @@ func (e *engine) runBackground() {
 		e.step(fetched)
 		if fetched || e.busy() {
 			idleSince = now
-			e.stepOut()
-			e.enter()
+			e.outside(keep)
 			continue
 		}
 		again := false
 		if idle := now - idleSince; idle < linger {
-			e.outside(func() { again = e.host.Spin(idle) })
+			e.outside(func() { keep(); again = e.host.Spin(idle) })
 		}
 		// A caller may have come while the lock was free.
 		if !again && !e.closed && !e.busy() && e.driver.cond == nil && b.takeover == 0 {

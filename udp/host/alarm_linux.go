@@ -18,7 +18,7 @@ type timerAlarm struct {
 	origin time.Duration // the kernel's monotonic clock at epoch
 }
 
-func newAlarm() (Alarm, error) {
+func newAlarm(spareP bool) (Alarm, error) {
 	origin, err := kernelEpoch()
 	if err != nil {
 		return nil, fmt.Errorf("host: read the monotonic clock: %w", err)
@@ -27,7 +27,11 @@ func newAlarm() (Alarm, error) {
 	if err != nil {
 		return nil, fmt.Errorf("host: create a timerfd: %w", err)
 	}
-	return &timerAlarm{fd: fd, polled: newPollSet(fd), origin: origin}, nil
+	a := &timerAlarm{fd: fd, polled: newPollSet(fd), origin: origin}
+	if spareP {
+		return &keeper{timerAlarm: a}, nil
+	}
+	return a, nil
 }
 
 // kernelEpoch finds what CLOCK_MONOTONIC read at epoch, which Go knows but does not tell. Each estimate is late by the

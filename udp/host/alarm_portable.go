@@ -24,7 +24,7 @@ type pipeAlarm struct {
 	closed bool
 }
 
-func newAlarm() (Alarm, error) {
+func newAlarm(bool) (Alarm, error) {
 	b, err := bell.New()
 	if err != nil {
 		return nil, fmt.Errorf("host: %w", err)

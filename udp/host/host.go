@@ -52,3 +52,10 @@ type Alarm interface {
 	// Close must not overlap another call.
 	Close() error
 }
+
+// A Keeper is an Alarm that can keep a P for its sleeper, which would otherwise wait 10 ms whenever the program has them all.
+type Keeper interface {
+	Alarm
+	// Keep asks for that. The sleeper calls it between its steps of work, with no lock held.
+	Keep()
+}

@@ -23,6 +23,11 @@ func exitsyscall()
 //go:linkname goyield runtime.goyield
 func goyield()
 
+// nanotime may be called without a P.
+//
+//go:linkname nanotime runtime.nanotime
+func nanotime() int64
+
 // reschedule is runtime.Gosched without the waking of another thread. A P looks at the global run queue on every 61st
 // pass through the scheduler, so it makes many, until one has let somebody run.
 func reschedule() {
@@ -35,14 +40,16 @@ func reschedule() {
 	}
 }
 
-// ppoll gives up its P, and sleeps until a descriptor is ready or a signal comes.
+// ppoll gives up its P, and sleeps until a descriptor is ready or a signal comes. It returns how long it then waited for a P.
 //
 //go:nosplit
 //go:norace
-func ppoll(fds *unix.PollFd, n int) {
+func ppoll(fds *unix.PollFd, n int) time.Duration {
 	entersyscallblock()
 	_, _, _ = syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(fds)), uintptr(n), 0, 0, 0, 0)
+	woke := nanotime()
 	exitsyscall()
+	return time.Duration(nanotime() - woke)
 }
 
 // yield offers the processor to another thread.

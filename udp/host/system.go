@@ -24,6 +24,9 @@ var epoch = time.Now()
 type System struct {
 	// Crowded says that more ranks than processors share the machine, so that polling should give way to the others.
 	Crowded bool
+	// SpareP says that GOMAXPROCS counts a P for the NIC. On Linux an alarm is then a [Keeper], as a program may
+	// compute on that P too: gonum does.
+	SpareP bool
 }
 
 var _ Host = System{}
@@ -75,7 +78,7 @@ func (System) Reschedule() { reschedule() }
 func (System) NewParker() Parker { return make(parker, 1) }
 
 // NewAlarm returns an Alarm that is set to [Never].
-func (System) NewAlarm() (Alarm, error) { return newAlarm() }
+func (s System) NewAlarm() (Alarm, error) { return newAlarm(s.SpareP) }
 
 type parker chan struct{}
 
