@@ -22,7 +22,10 @@ const (
 
 // noise is a point on the unit circle that any rank can compute from the same two numbers.
 func noise(stream, i int) complex128 {
-	return cmplx.Rect(1, 2*math.Pi*float64(rand.NewPCG(uint64(stream), uint64(i)).Uint64())/(1<<64))
+	bits := rand.NewPCG(uint64(stream), uint64(i)).Uint64()
+	x, y := float64(int32(bits))+0.5, float64(int32(bits>>32))+0.5
+	scale := 1 / (x*x + y*y) // the square of x+iy over that of its modulus: a sine would cost more than the transform
+	return complex((x*x-y*y)*scale, 2*x*y*scale)
 }
 
 // sample returns a box of a field's input.
@@ -39,9 +42,7 @@ func (s size) sample(field int, b box) []complex128 {
 }
 
 func (p *plan) newField(i int) field {
-	f := field{p.size.sample(i, p.in), make([]complex128, p.out.points())}
-	clear(f.out) // so that its page faults are not timed
-	return f
+	return field{p.size.sample(i, p.in), resident(p.out.points())}
 }
 
 // check returns the largest relative error that it finds, and fails if that is above the tolerance. It probes every field,

@@ -86,6 +86,7 @@ func run(world *mpi.Comm, c config, out io.Writer) error {
 	if err := meter.Fits(world, p.bytes(c.fields)); err != nil {
 		return fmt.Errorf("%d fields of %v: %w", c.fields, c.size, err)
 	}
+	p.allocate()
 	fields := make([]field, c.fields)
 	for i := range fields {
 		fields[i] = p.newField(i)

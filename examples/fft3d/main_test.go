@@ -71,6 +71,7 @@ func TestTheChecksFindDamageAtOneRank(t *testing.T) {
 		m, err := meter.Start(world, false)
 		require.NoError(t, err)
 		p := newPlan(g, size{9, 10, 11}, 100)
+		p.allocate()
 		for _, damage := range damages {
 			for i, want := range []string{"field 1 differs from its serial transform", "field 2 is wrong: a probe"} {
 				fields := []field{p.newField(0), p.newField(1)}

@@ -37,15 +37,15 @@ func (p pencil) counts() []int {
 	return counts
 }
 
-// line visits the points of a line: their index along it, and their place in memory.
-func (p pencil) line(line int) iter.Seq2[int, *complex128] {
-	return func(yield func(int, *complex128) bool) {
+// along visits some lines that lie side by side, and yields each index along them with their points at it.
+func (p pencil) along(line, width int) iter.Seq2[int, []complex128] {
+	return func(yield func(int, []complex128) bool) {
 		outer, inner := line/p.inner, line%p.inner
 		for i := range p.parts {
 			part := share(p.n, p.parts, i)
 			at := (p.outer*part.lo+outer*part.len())*p.inner + inner
 			for k := part.lo; k < part.hi; k, at = k+1, at+p.inner {
-				if !yield(k, &p.data[at]) {
+				if !yield(k, p.data[at:at+width]) {
 					return
 				}
 			}
@@ -56,8 +56,11 @@ func (p pencil) line(line int) iter.Seq2[int, *complex128] {
 // An axis transforms lines of one length.
 type axis struct {
 	inPlace func([]complex128)
-	scratch []complex128
+	scratch []complex128 // for a bundle
 }
+
+// bundle is how many lines are copied in and out together. One alone would use a quarter of each cache line that it loads.
+const bundle = 8
 
 // maxRadix2 is the longest line for gonum's radix-2 transform. That is quicker than the general one, but its error grows in
 // proportion to the length.
@@ -65,21 +68,29 @@ const maxRadix2 = 1 << 12
 
 func newAxis(n int) axis {
 	if n <= maxRadix2 && n&(n-1) == 0 {
-		return axis{func(line []complex128) { fourier.CoefficientsRadix2(line) }, make([]complex128, n)}
+		return axis{func(line []complex128) { fourier.CoefficientsRadix2(line) }, make([]complex128, bundle*n)}
 	}
 	fft := fourier.NewCmplxFFT(n)
-	return axis{func(line []complex128) { fft.Coefficients(line, line) }, make([]complex128, n)}
+	return axis{func(line []complex128) { fft.Coefficients(line, line) }, make([]complex128, bundle*n)}
 }
 
 // transform puts the transforms of some lines of src into dst, which may be src, or be cut in another way.
 func (a axis) transform(dst, src pencil, lines span) {
-	for line := lines.lo; line < lines.hi; line++ {
-		for k, point := range src.line(line) {
-			a.scratch[k] = *point
+	for line, n := lines.lo, src.n; line < lines.hi; {
+		width := min(bundle, src.inner-line%src.inner, lines.hi-line)
+		for k, points := range src.along(line, width) {
+			for j, point := range points {
+				a.scratch[j*n+k] = point
+			}
 		}
-		a.inPlace(a.scratch)
-		for k, point := range dst.line(line) {
-			*point = a.scratch[k]
+		for j := range width {
+			a.inPlace(a.scratch[j*n:][:n])
 		}
+		for k, points := range dst.along(line, width) {
+			for j := range points {
+				points[j] = a.scratch[j*n+k]
+			}
+		}
+		line += width
 	}
 }

@@ -23,6 +23,8 @@ type plan struct {
 	slabs   int // of a field
 	room    int // for a slab in any of its forms, in points
 	x, y, z axis
+
+	inRow, inColumn [depth]transit
 }
 
 // A field is a rank's part of an array and of its transform.
@@ -54,6 +56,21 @@ func (p *plan) bytes(fields int) float64 {
 	return float64(fields)*(point*float64(p.in.points()+p.out.points())+header) + 3*depth*point*float64(p.room)
 }
 
+// allocate readies the plan for use, once its size is known to fit.
+func (p *plan) allocate() {
+	for i := range depth {
+		p.inRow[i] = transit{sent: resident(p.room), received: resident(p.room)}
+		p.inColumn[i].sent = resident(p.room)
+	}
+}
+
+// resident returns memory whose page faults are over, so that they are not timed.
+func resident(points int) []complex128 {
+	data := make([]complex128, points)
+	clear(data)
+	return data
+}
+
 // planes returns the part of x that is a slab of the ranks in a row.
 func (p *plan) planes(row, slab int) span {
 	all := share(p.size.x, p.grid.P, row)
@@ -63,14 +80,9 @@ func (p *plan) planes(row, slab int) span {
 
 // transform computes each field's out from its in. At every tick, each stage of the pipeline takes its next slab.
 func (p *plan) transform(fields []field, m *meter.Meter) error {
-	var inRow, inColumn [depth]transit
-	for i := range depth {
-		inRow[i] = transit{sent: make([]complex128, p.room), received: make([]complex128, p.room)}
-		inColumn[i].sent = make([]complex128, p.room)
-	}
 	total := len(fields) * p.slabs
 	for tick := range total + 2*depth + p.slabs - 1 {
-		row, column := &inRow[tick%depth], &inColumn[tick%depth]
+		row, column := &p.inRow[tick%depth], &p.inColumn[tick%depth]
 		if err := m.Wait(row.request, column.request); err != nil {
 			return err
 		}
