@@ -9,7 +9,7 @@ import (
 
 // FuzzNames takes a text as the name of a port, and as the addresses that a rank publishes.
 func FuzzNames(f *testing.F) {
-	f.Add("roce@[fe80::1%e0]:4000/19792/00c0ffee12345678#a secret\r\n")
+	f.Add("roce/" + wireFormat() + "@[fe80::1%e0]:4000/19792/00c0ffee12345678#a secret\r\n")
 	f.Add("roce@#a secret")
 	f.Add("192.0.2.1:7,[2001:db8::1]:9")
 	p := process{wire: RoCE}
@@ -17,7 +17,7 @@ func FuzzNames(f *testing.F) {
 		address, secret, err := p.parsePortName(text)
 		if err == nil {
 			require.True(t, address.NIC.IsValid())
-			again, secretAgain, err := p.parsePortName(fmt.Sprintf("%s@%v#%s", p.wire, address, secret))
+			again, secretAgain, err := p.parsePortName(fmt.Sprintf("%s/%s@%v#%s", p.wire, wireFormat(), address, secret))
 			require.NoError(t, err)
 			require.Equal(t, address, again)
 			require.Equal(t, secret, secretAgain)

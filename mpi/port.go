@@ -58,18 +58,23 @@ func (p *process) openPort(secret string) (*Port, error) {
 
 // Name is what [Comm.Connect] needs. Whoever has it can connect, so it should be passed on as a secret is.
 func (p *Port) Name() string {
-	return fmt.Sprintf("%s@%v#%s", p.process.wire, p.device.Address(), p.secret)
+	return fmt.Sprintf("%s/%s@%v#%s", p.process.wire, wireFormat(), p.device.Address(), p.secret)
 }
 
 func (p *process) parsePortName(name string) (address mpidev.Address, secret string, err error) {
-	wire, rest, _ := strings.Cut(strings.TrimSpace(name), "@")
-	where, secret, _ := strings.Cut(rest, "#")
+	public, secret, _ := strings.Cut(strings.TrimSpace(name), "#")
+	speaks, where, _ := strings.Cut(public, "@")
+	wire, format, _ := strings.Cut(speaks, "/")
 	// The name is not quoted, as it may hold the secret.
 	if _, err := ParseWire(wire); err != nil || secret == "" || address.UnmarshalText([]byte(where)) != nil || !address.NIC.IsValid() {
 		return address, "", fmt.Errorf("%w: the text is not the name of a port", ErrInvalid)
 	}
 	if Wire(wire) != p.wire {
 		return address, "", fmt.Errorf("%w: the port's wire is %s, and this job's is %s", ErrMismatch, wire, p.wire)
+	}
+	if format != wireFormat() {
+		return address, "", fmt.Errorf("%w: the port's wire format is %.24q, and this job's is %q: %s",
+			ErrMismatch, format, wireFormat(), formatRemedy)
 	}
 	return address, secret, nil
 }

@@ -138,6 +138,7 @@ func TestConnectFailsAtEveryRankWithTheCause(t *testing.T) {
 		for _, c := range []struct{ name, want string }{
 			{"localhost:80", "not the name of a port"},
 			{"iwarp-tcp" + name[len("roce"):], "the port's wire is iwarp-tcp"},
+			{strings.Replace(name, "@", "+other@", 1), `+other", and this job's is "`},
 			{name + "0", "different keys"},
 		} {
 			_, err := world.Connect(c.name, 0)

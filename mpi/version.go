@@ -1,7 +1,9 @@
 package mpi
 
 import (
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"reflect"
 	"runtime/debug"
 	"strings"
@@ -13,9 +15,22 @@ import (
 // to the messages of mpidev, or to the steps of a collective. It is a variable so that a test can link another build.
 var protocol = "3"
 
+// wireFormat is the same for builds that can work together. Elements travel as they lie in memory, so the machine counts too.
+func wireFormat() string {
+	format := fmt.Sprintf("%s.%d", protocol, roce.Version)
+	if bits.UintSize == 32 {
+		format += "+32-bit"
+	}
+	if binary.NativeEndian.Uint16([]byte{0, 1}) == 1 {
+		format += "+big-endian"
+	}
+	return format
+}
+
+const formatRemedy = "build both with one version of Verbena, for machines of one word size and byte order"
+
 // A build is the part of a member whose form no version may change, any more than that of a survey's refusal.
 type build struct {
-	// Format is the same for builds that can work together.
 	Format string
 	// Release is the version of the module, if the program knows it.
 	Release string `json:",omitempty"`
@@ -24,7 +39,7 @@ type build struct {
 }
 
 func thisBuild(hostName string) build {
-	b := build{Format: fmt.Sprintf("%s.%d", protocol, roce.Version), Name: hostName}
+	b := build{Format: wireFormat(), Name: hostName}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range append(info.Deps, &info.Main) {
 			if strings.HasPrefix(reflect.TypeOf(b).PkgPath(), module.Path+"/") && strings.HasPrefix(module.Version, "v") {
@@ -48,5 +63,5 @@ func (b build) objection(rank int, first build) *refusal {
 		return nil
 	}
 	return &refusal{Rank: rank, Mismatch: true, Reason: fmt.Sprintf(
-		"its program on %s has %v, and that of rank 0 on %s has %v: build both with one version of Verbena", b.Name, b, first.Name, first)}
+		"its program on %s has %v, and that of rank 0 on %s has %v: %s", b.Name, b, first.Name, first, formatRemedy)}
 }
