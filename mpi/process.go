@@ -89,7 +89,7 @@ func (p *process) open(job Job, c *config) error {
 	}
 	p.device, err = mpidev.Open(p.nic, mpidev.Config{
 		Self: job.Rank, Size: job.Size, Resolve: job.Resolve, HasLeft: job.HasLeft, MarkLeft: job.MarkLeft,
-		Rails: p.resolveRails, Spread: c.quickRails, Working: working, KeepWarm: c.hidden != nil,
+		Rails: p.resolveRails, Spread: c.quickRails, Working: working, KeepWarm: c.AddressTranslation || c.hidden != nil,
 		Patience: c.patience, Unexpected: mpidev.Credit(c.UnexpectedLimit), Describe: describe, Stopwatch: p.stopwatch(),
 		Incarnation: hashOf("incarnation", string(job.Key)) | 1,
 	})
