@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/verbena-mpi/verbena/internal/outfile"
 	"github.com/verbena-mpi/verbena/tools/internal/dump"
 )
 
@@ -113,9 +114,19 @@ func dumpFile(name, plot string, config dump.Config) (err error) {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	if picture.Len() > 0 {
-		err = errors.Join(err, os.WriteFile(plot, picture.Bytes(), 0o666))
+		err = errors.Join(err, savePlot(plot, picture.Bytes()))
 	}
 	return err
+}
+
+// savePlot replaces only a picture, as --plot *.pcap names a capture.
+func savePlot(path string, svg []byte) error {
+	file, err := outfile.Create(path, "<svg")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(svg)
+	return errors.Join(err, file.Close())
 }
 
 func isTerminalFile(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

@@ -32,6 +32,9 @@ func TestDumpFiltersAndPlots(t *testing.T) {
 	svg, err := os.ReadFile(plot)
 	require.NoError(t, err)
 	assert.Contains(t, string(svg), "1 of 1 numbered flows")
+
+	require.NoError(t, os.WriteFile(plot, []byte("another capture"), 0o600))
+	newCommand(t, "dump", "--plot", plot, recording(t)).run().expect(t, 1, "is another kind of file")
 }
 
 func TestDumpGivesGoodPacketsAndThenTheDamage(t *testing.T) {

@@ -1,7 +1,7 @@
 package capture
 
 import (
-	"os"
+	"io"
 
 	"github.com/verbena-mpi/verbena/internal/outfile"
 )
@@ -9,5 +9,6 @@ import (
 // sectionType starts every pcapng file, in either byte order.
 const sectionType = "\n\r\r\n"
 
-// CreateFile opens a file for a new capture. It empties an earlier capture, but refuses to destroy anything else.
-func CreateFile(path string) (*os.File, error) { return outfile.Create(path, sectionType) }
+// CreateFile opens a file for a new capture. It empties an earlier capture, but refuses to destroy anything else, or a
+// capture that is still being written. A new file is for its owner alone, as it will hold data and memory keys.
+func CreateFile(path string) (io.WriteCloser, error) { return outfile.CreatePrivate(path, sectionType) }

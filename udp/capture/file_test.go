@@ -26,3 +26,15 @@ func TestOnlyACaptureIsReplaced(t *testing.T) {
 		assert.Equal(t, content, string(left))
 	}
 }
+
+func TestCaptureIsPrivateAndHasOneWriter(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	r, err := Create(path, 0, nil)
+	require.NoError(t, err)
+	defer r.Close()
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode().Perm())
+	_, err = Create(path, 0, nil)
+	assert.ErrorContains(t, err, "another job is writing it")
+}

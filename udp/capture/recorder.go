@@ -3,8 +3,8 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
-	"os"
 	"sync"
 	"time"
 
@@ -61,7 +61,7 @@ func (r *Recorder) announce(addrs ...netip.AddrPort) {
 
 type fileSink struct {
 	mu     sync.Mutex
-	file   *os.File
+	file   io.Closer
 	writer *Writer // which keeps its error for close
 	rank   int
 	clock  func() time.Time

@@ -4,7 +4,7 @@ package lab
 import (
 	"errors"
 	"fmt"
-	"os"
+	"io"
 
 	"github.com/verbena-mpi/verbena/internal/feed"
 	"github.com/verbena-mpi/verbena/tools/internal/launch"
@@ -22,7 +22,7 @@ func Capture(path string, comments ...string) launch.Feed {
 type captureFile struct {
 	path     string
 	comments []string
-	file     *os.File
+	file     io.WriteCloser
 	merger   *capture.Merger
 	dropped  []uint64 // by rank
 	cut      bool     // a host was lost

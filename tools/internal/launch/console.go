@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/verbena-mpi/verbena/internal/outfile"
 	"github.com/verbena-mpi/verbena/tools/internal/control"
 )
 
@@ -16,7 +17,7 @@ import (
 // the agent and in turn the rank, so nothing piles up in memory.
 type console struct {
 	tag   bool
-	files [][2]*os.File // by rank and stream, if the ranks' output goes there
+	files [][2]io.WriteCloser // by rank and stream, if the ranks' output goes there
 
 	mu      sync.Mutex // one for both streams, as they are often the same file
 	streams [2]struct {
@@ -54,11 +55,11 @@ func newConsole(job Job, ranks int) (*console, error) {
 
 func (c *console) createFiles(dir string, ranks int) error {
 	err := os.MkdirAll(dir, 0o777)
-	c.files = make([][2]*os.File, ranks)
+	c.files = make([][2]io.WriteCloser, ranks)
 	for rank := range c.files {
 		for stream, extension := range [...]string{control.Stdout: "out", control.Stderr: "err"} {
 			if err == nil {
-				c.files[rank][stream], err = os.Create(filepath.Join(dir, fmt.Sprintf("%d.%s", rank, extension)))
+				c.files[rank][stream], err = outfile.Create(filepath.Join(dir, fmt.Sprintf("%d.%s", rank, extension)), "")
 			}
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/verbena-mpi/verbena/internal/feed"
 	"github.com/verbena-mpi/verbena/internal/outfile"
@@ -86,7 +85,7 @@ func (s *sampler) Close() ([]string, error) {
 type reporter struct {
 	path string
 	job  *job
-	file *os.File
+	file io.WriteCloser
 }
 
 func (r *reporter) Start([]string) (err error) {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"io"
 	"slices"
 	"strconv"
 	"time"
@@ -18,7 +18,7 @@ import (
 // A tracer writes spans as they come, in the JSON format of Chrome's traces. A rank is a process there.
 type tracer struct {
 	path string
-	file *os.File
+	file io.WriteCloser
 	out  *bufio.Writer
 	line []byte
 
