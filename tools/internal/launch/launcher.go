@@ -60,6 +60,9 @@ func newLauncher(job Job) (l *launcher, err error) {
 			nodes, apps = append(nodes, index[name]), append(apps, i)
 		}
 	}
+	if err := l.checkPlacement(); err != nil {
+		return nil, err
+	}
 	l.server = pmi.NewServer("verbena_"+rand.Text(), nodes)
 	l.server.SetApps(apps)
 	l.console, err = newConsole(job, len(l.ranks))
