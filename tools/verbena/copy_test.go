@@ -56,6 +56,15 @@ func TestNothingIsCopiedToAHostThatHasIt(t *testing.T) {
 	assert.Empty(t, filesIn(t, cache))
 }
 
+func TestStaleProgramInAHostsPathIsNotRun(t *testing.T) {
+	stale := script(t, "echo stale")
+	ours := filepath.Join(t.TempDir(), filepath.Base(stale))
+	require.NoError(t, os.Symlink(rankProgram, ours))
+	j := newJob(t, onHosts("far", "-x", "PATH="+filepath.Dir(stale), filepath.Base(stale), "init,finalize")...)
+	j.Env = append(j.Env, "PATH="+filepath.Dir(ours)+":"+os.Getenv("PATH"))
+	assert.NotContains(t, j.succeed(), "stale")
+}
+
 func TestBrokenCopyIsNotKept(t *testing.T) {
 	cache := t.TempDir()
 	o := newJob(t, "--rsh", withoutVerbena(t, "head -c 100000 |"), "--cache", cache, "--host", "far", "true").run()

@@ -13,6 +13,16 @@ import (
 // A source is what to give go build, and where to run it: source in another module builds only from inside that module.
 type source struct{ dir, target string }
 
+// command returns the arguments of a go command that leaves the program in out, under its usual name, and that refuses a
+// package which is not main.
+func (s source) command(out string) []string {
+	if s.dir == "" && strings.Contains(s.target, "@") {
+		// go build takes no version, and go install cannot be told where to put a program for another platform.
+		return []string{"run", "-exec", "cp", s.target, out}
+	}
+	return []string{"build", "-buildvcs=false", "-o", out + "/", s.target}
+}
+
 // build returns the path of the program for a platform, which it builds the first time. The caller holds the lock.
 func (p *Program) build(ctx context.Context, platform Platform) (string, error) {
 	b, ok := p.builds[platform]
@@ -46,8 +56,8 @@ func (p *Program) buildAnew(ctx context.Context, platform Platform) (string, err
 	if dir, err = filepath.Abs(dir); err != nil {
 		return "", err
 	}
-	// Given a directory, go build names the program as usual, and refuses a package that is not main.
-	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", dir+"/", p.source.target)
+	args := p.source.command(dir)
+	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Dir, cmd.Stderr = p.source.dir, os.Stderr
 	if system, arch, ok := strings.Cut(string(platform), "/"); ok {
 		cmd.Env = append(cmd.Environ(), "GOOS="+system, "GOARCH="+arch)
@@ -58,7 +68,7 @@ func (p *Program) buildAnew(ctx context.Context, platform Platform) (string, err
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that the compilers are interrupted too
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("go build: %w", err)
+		return "", fmt.Errorf("go %s: %w", args[0], err)
 	}
 	built, err := os.ReadDir(dir)
 	if err != nil {

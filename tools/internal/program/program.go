@@ -3,11 +3,14 @@ package program
 
 import (
 	"context"
+	"debug/buildinfo"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +18,8 @@ import (
 	"github.com/verbena-mpi/verbena/tools/internal/cache"
 	"github.com/verbena-mpi/verbena/tools/internal/control"
 )
+
+const module = "github.com/verbena-mpi/verbena"
 
 // A Program is a file, or source from which to build one. It is safe for concurrent use.
 type Program struct {
@@ -40,8 +45,8 @@ type Copy struct {
 	Content *cache.Content // nil if the file has no ID
 }
 
-// Find returns the program that name stands for: a command in PATH, a file, a .go file, a directory or an import path.
-// A name that is none of these here is left for the job's hosts to find.
+// Find returns the program that name stands for: a command in PATH, a file, a .go file, a directory or an import path,
+// which may end in @VERSION. A name that is none of these here is left for the job's hosts to find.
 func Find(name string) *Program {
 	if _, err := exec.LookPath(name); err == nil && !strings.Contains(name, "/") && !strings.HasSuffix(name, ".go") {
 		return &Program{name: name, path: name}
@@ -69,13 +74,17 @@ func File(path string) *Program {
 }
 
 // Self returns the running command. For another platform it is built from the source that it was itself built from, if
-// that is still there, or else from the version that the current module requires.
+// that is still there, or else from its own version. One that has no version takes the one that the current module requires.
 func Self() (*Program, error) {
 	path, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("cannot find this executable: %w", err)
 	}
-	src := source{target: "github.com/verbena-mpi/verbena/tools/verbena"}
+	src := source{target: module + "/tools/verbena"}
+	// The go command marks a build from a changed checkout with +dirty.
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") && !strings.HasSuffix(info.Main.Version, "+dirty") {
+		src.target += "@" + info.Main.Version
+	}
 	if _, file, _, _ := runtime.Caller(0); filepath.IsAbs(file) {
 		dir := filepath.Join(filepath.Dir(file), "../../verbena")
 		if _, err := os.Stat(dir); err == nil {
@@ -134,7 +143,15 @@ func open(path string, platform Platform) Copy {
 		return c
 	}
 	c.Content, c.ID, c.Size, c.Owner = content, content.ID, content.Size, content.Owner
+	if usesVerbena(content.Reader()) { // a host's own may be left from an earlier go install, and would join unnoticed
+		c.Path, c.Installed = path, false
+	}
 	return c
+}
+
+func usesVerbena(file io.ReaderAt) bool {
+	info, err := buildinfo.Read(file)
+	return err == nil && slices.ContainsFunc(append(info.Deps, &info.Main), func(m *debug.Module) bool { return m.Path == module })
 }
 
 // installed reports whether a file belongs to the system, and so may depend on that host's libraries.
