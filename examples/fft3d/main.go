@@ -52,7 +52,7 @@ func main() {
 	flag.Var(&c.size, "size", "`points` along each edge, or XxYxZ")
 	flag.Var(&c.grid, "grid", "the ranks' rows and columns, as `PxQ` (default near to square)")
 	flag.IntVar(&c.fields, "fields", 3, "how many arrays to transform")
-	flag.IntVar(&c.slab, "slab", 1<<16, "about how many `points` a rank gives to one alltoall")
+	flag.IntVar(&c.slab, "slab", 1<<17, "about how many `points` a rank gives to one alltoall")
 	flag.BoolVar(&c.blocking, "blocking", false, "wait for each alltoall at once")
 	flag.Parse()
 	mpi.Run(func(world *mpi.Comm) error {

@@ -2,15 +2,16 @@ package apps
 
 import (
 	"math"
-	"slices"
 	"strings"
 	"testing"
 )
 
-// A link paces what each host sends, with a token bucket.
-type link struct {
-	mbits  float64 // where the search for a rate starts
-	bucket string
+// A trial is a run of an example on a link that a token bucket paces.
+type trial struct {
+	arguments string
+	blocking  string  // further arguments that make the run with -blocking quicker
+	mbits     float64 // the link's rate, from which the search for the right one starts
+	bucket    string
 }
 
 // A bucket fills while a rank computes, and then passes that much at once, which no wire does. So it must be far smaller than
@@ -21,37 +22,36 @@ const (
 )
 
 func BenchmarkCG(b *testing.B) {
-	c := newCluster(b, "cg", "")
-	for _, method := range []string{"preconditioned", "plain", "pipelined"} {
-		b.Run(method, func(b *testing.B) { c.overlap(b, link{120, twoFrames}, "-grid=80 -method="+method) })
-	}
+	newCluster(b, "cg", "").overlapEach(b, trial{arguments: "-grid=80", mbits: 110, bucket: twoFrames},
+		"-method", "preconditioned", "plain", "pipelined")
 }
 
+// In a row and in a column, two ranks use different collectives. Slabs only serve overlap, so a blocking run has one a field.
 func BenchmarkFFT3D(b *testing.B) {
-	onBothGrids(b, "fft3d", link{1500, oneBatch}, "-size=128 -fields=10")
+	newCluster(b, "fft3d", "").overlapEach(b, trial{arguments: "-size=128 -fields=12", blocking: "-slab=1048576", mbits: 2500, bucket: oneBatch},
+		"-grid", "1x2", "2x1")
 }
 
 func BenchmarkLU(b *testing.B) {
-	onBothGrids(b, "lu", link{500, oneBatch}, "-n=3000")
+	newCluster(b, "lu", "").overlapEach(b, trial{arguments: "-n=3000", mbits: 500, bucket: oneBatch}, "-grid", "1x2", "2x1")
 }
 
 func BenchmarkTrain(b *testing.B) {
-	newCluster(b, "train", "").overlap(b, link{1000, oneBatch}, "-width=256 -layers=8 -batch=128 -steps=20 -check=1")
+	newCluster(b, "train", "").overlap(b, trial{arguments: "-width=256 -layers=8 -steps=20 -check=1", mbits: 1600, bucket: oneBatch})
 }
 
-// onBothGrids puts the two ranks in a row, and in a column, which use different collectives.
-func onBothGrids(b *testing.B, example string, l link, arguments string) {
-	c := newCluster(b, example, "")
-	for _, grid := range []string{"1x2", "2x1"} {
-		b.Run(grid, func(b *testing.B) { c.overlap(b, l, arguments+" -grid="+grid) })
+func (c cluster) overlapEach(b *testing.B, t trial, flag string, values ...string) {
+	for _, value := range values {
+		variant := t
+		variant.arguments += " " + flag + "=" + value
+		b.Run(value, func(b *testing.B) { c.overlap(b, variant) })
 	}
 }
 
 // overlap runs the example with -blocking and without, in turns, on a link so slow that half of the blocking run is waiting.
-func (c cluster) overlap(b *testing.B, l link, arguments string) {
-	offloaded := strings.Fields(arguments)
-	blocking := append(slices.Clone(offloaded), "-blocking")
-	l = c.balance(b, l, blocking)
+func (c cluster) overlap(b *testing.B, t trial) {
+	offloaded, blocking := strings.Fields(t.arguments), strings.Fields(t.arguments+" -blocking "+t.blocking)
+	mbits := c.balance(b, t, blocking)
 	var times, blockingTimes, saved, shares []float64
 	for b.Loop() {
 		without, share := c.time(b, blocking)
@@ -63,27 +63,27 @@ func (c cluster) overlap(b *testing.B, l link, arguments string) {
 	b.ReportMetric(1e9*median(blockingTimes), "blocking-ns/op")
 	b.ReportMetric(100*median(saved), "%saved")
 	b.ReportMetric(100*median(shares), "%blocking-run-in-calls")
-	b.ReportMetric(l.mbits, "Mbit/s")
+	b.ReportMetric(mbits, "Mbit/s")
 }
 
 // balance paces the link so that a run spends about half of its time in calls, or as near to that as a few tries come.
-func (c cluster) balance(b *testing.B, l link, args []string) link {
+func (c cluster) balance(b *testing.B, t trial, args []string) (mbits float64) {
 	const tries, nearEnough = 5, 0.02
-	c.pace(b, l)
+	c.pace(b, t)
 	for range tries {
 		_, share := c.time(b, args)
 		if math.Abs(share-0.5) < nearEnough {
 			break
 		}
-		l.mbits *= share / (1 - share)
-		c.pace(b, l)
+		t.mbits *= share / (1 - share)
+		c.pace(b, t)
 	}
-	return l
+	return t.mbits
 }
 
-func (c cluster) pace(b *testing.B, l link) {
+func (c cluster) pace(b *testing.B, t trial) {
 	for _, host := range c.Hosts {
-		c.Do(b, host, "tc qdisc replace dev %s root tbf rate %.1fmbit burst %s limit 4m", c.Rail(0).Interface(), l.mbits, l.bucket)
+		c.Do(b, host, "tc qdisc replace dev %s root tbf rate %.1fmbit burst %s limit 4m", c.Rail(0).Interface(), t.mbits, t.bucket)
 	}
 }
 
