@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -64,10 +65,10 @@ var launchers = []struct {
 		return []string{c.share("verbena"), "run", "--host", c.slots(), "--rsh", rsh, c.share("hello")}
 	}},
 	{"hydra", func(c *cluster, rsh string) []string {
-		bin := c.peer("mpiexec.hydra")
+		bin := c.hydra()
 		return []string{
 			bin + "/mpiexec.hydra", "-hosts", c.slots(), "-launcher", "ssh", "-launcher-exec", rsh, "-localhost", c.login,
-			"-genv", "UCX_TLS", "tcp,self", "-genv", "UCX_NET_DEVICES", "eth0", c.compile(bin),
+			"-genv", "UCX_TLS", "tcp,self", "-genv", "UCX_NET_DEVICES", "eth0", c.compile(bin, "mpich"),
 		}
 	}},
 	{"openmpi", func(c *cluster, rsh string) []string {
@@ -75,7 +76,7 @@ var launchers = []struct {
 		return []string{
 			bin + "/mpiexec", "--allow-run-as-root", "-n", strconv.Itoa(benchHosts * benchSlots), "--host", c.slots(), "--bind-to", "none",
 			"--prtemca", "plm_ssh_agent", rsh, "--prtemca", "plm_ssh_no_tree_spawn", "1", "--mca", "pml", "ob1",
-			"--mca", "btl", "tcp,sm,self", "--mca", "mpi_yield_when_idle", "1", c.compile(bin),
+			"--mca", "btl", "tcp,sm,self", "--mca", "mpi_yield_when_idle", "1", c.compile(bin, "openmpi"),
 		}
 	}},
 }
@@ -94,9 +95,23 @@ func (c *cluster) peer(program string) string {
 	return filepath.Dir(path)
 }
 
-func (c *cluster) compile(bin string) string {
-	program := c.path("hello-c")
-	cmd := proc.New(c.t, bin+"/mpicc", "-O2", "-Wl,-rpath,"+bin+"/../lib", "-o", program, "testdata/hello.c")
+// hydra is peer for MPICH from 4.2 on. Before, a rank in MPI_Finalize waits in a PMI barrier without serving its TCP
+// connections, and another that has yet to close one waits for it for ever.
+func (c *cluster) hydra() string {
+	bin := c.peer("mpiexec.hydra")
+	if regexp.MustCompile(`Version:\s+(3|4\.[01])\b`).MatchString(proc.New(c.t, bin+"/mpiexec.hydra", "--version").Output()) {
+		c.t.Skip("before 4.2, MPICH deadlocks in MPI_Finalize over UCX's TCP")
+	}
+	return bin
+}
+
+// compile prefers the name that Debian gives a library's compiler, as its mpicc may be another's.
+func (c *cluster) compile(bin, library string) string {
+	program, mpicc := c.path("hello-c"), bin+"/mpicc"
+	if own, err := exec.LookPath(mpicc + "." + library); err == nil {
+		mpicc = own
+	}
+	cmd := proc.New(c.t, mpicc, "-O2", "-Wl,-rpath,"+bin+"/../lib", "-o", program, "testdata/hello.c")
 	cmd.Env = append(os.Environ(), "MPICH_CC=cc", "OMPI_CC=cc")
 	cmd.Output()
 	return program

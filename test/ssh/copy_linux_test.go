@@ -94,7 +94,8 @@ func TestProgramsOfMPICH(t *testing.T) {
 	c := newCluster(t, 2, "mpicc.mpich")
 	hello := filepath.Join(t.TempDir(), "hello")
 	proc.New(t, "mpicc.mpich", "-o", hello, "testdata/hello.c").Output()
-	job := c.job("-ppn", "2", "-genv", "UCX_TLS", "tcp,self", "-np", "1", hello, "first", ":", "-np", "3", hello, "second")
+	// Test hosts share memory, which avoids the deadlock that [cluster.hydra] describes.
+	job := c.job("-ppn", "2", "-genv", "UCX_TLS", "posix,self", "-np", "1", hello, "first", ":", "-np", "3", hello, "second")
 	assert.Equal(t, []string{
 		"4 ranks sum to 6",
 		"rank 0 is first, program 0", "rank 1 is second, program 1", "rank 2 is second, program 1", "rank 3 is second, program 1",
