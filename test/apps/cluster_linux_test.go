@@ -19,12 +19,9 @@ type cluster struct {
 	cache            string
 }
 
-// newCluster limits the hosts' links to a rate in the words of tc, unless that is empty.
-func newCluster(b testing.TB, example, rate string, needs ...string) cluster {
+// newCluster skips the benchmark unless the programs that it needs are installed.
+func newCluster(b testing.TB, example string, needs ...string) cluster {
 	c := cluster{Network: testnet.New(b, 2, append(needs, "tc")...)}
-	if rate != "" {
-		c.Rail(0).Shape(b, rate)
-	}
 	programs := proc.NewPrograms("./tools/verbena", "./examples/"+example)
 	programs.Dir = b.TempDir()
 	c.verbena, c.program, c.cache = programs.Path(b, "verbena"), programs.Path(b, example), programs.Dir

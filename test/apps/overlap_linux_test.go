@@ -22,22 +22,22 @@ const (
 )
 
 func BenchmarkCG(b *testing.B) {
-	newCluster(b, "cg", "").overlapEach(b, trial{arguments: "-grid=80", mbits: 110, bucket: twoFrames},
+	newCluster(b, "cg").overlapEach(b, trial{arguments: "-grid=80", mbits: 110, bucket: twoFrames},
 		"-method", "preconditioned", "plain", "pipelined")
 }
 
 // In a row and in a column, two ranks use different collectives. Slabs only serve overlap, so a blocking run has one a field.
 func BenchmarkFFT3D(b *testing.B) {
-	newCluster(b, "fft3d", "").overlapEach(b, trial{arguments: "-size=128 -fields=12", blocking: "-slab=1048576", mbits: 2500, bucket: oneBatch},
+	newCluster(b, "fft3d").overlapEach(b, trial{arguments: "-size=128 -fields=12", blocking: "-slab=1048576", mbits: 2500, bucket: oneBatch},
 		"-grid", "1x2", "2x1")
 }
 
 func BenchmarkLU(b *testing.B) {
-	newCluster(b, "lu", "").overlapEach(b, trial{arguments: "-n=3000", mbits: 500, bucket: oneBatch}, "-grid", "1x2", "2x1")
+	newCluster(b, "lu").overlapEach(b, trial{arguments: "-n=3000", mbits: 500, bucket: oneBatch}, "-grid", "1x2", "2x1")
 }
 
 func BenchmarkTrain(b *testing.B) {
-	newCluster(b, "train", "").overlap(b, trial{arguments: "-width=256 -layers=8 -steps=20 -check=1", mbits: 1600, bucket: oneBatch})
+	newCluster(b, "train").overlap(b, trial{arguments: "-width=256 -layers=8 -steps=20 -check=1", mbits: 1600, bucket: oneBatch})
 }
 
 func (c cluster) overlapEach(b *testing.B, t trial, flag string, values ...string) {

@@ -21,7 +21,7 @@ func BenchmarkRandomAccess(b *testing.B) {
 			b.Skipf("needs Debian's package hpcc: %v", err)
 		}
 	}
-	c := newCluster(b, "randomaccess", "")
+	c := newCluster(b, "randomaccess")
 	ours := func(algorithm string, runs int) float64 {
 		var gups []float64
 		for range runs {
