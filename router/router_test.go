@@ -24,9 +24,8 @@ func simulate(t *testing.T, ranks int, f func(*mpi.Comm) error) {
 }
 
 // plain routes each number to the rank of that number.
-func plain(limit int) router.Config[int] {
+func plain() router.Config[int] {
 	return router.Config[int]{
-		Limit:  limit,
 		Owner:  func(rank int) int { return rank },
 		Handle: func(*router.Router[int], []int) error { return nil },
 	}
@@ -121,7 +120,7 @@ func TestDimensionsSetTheNeighbours(t *testing.T) {
 		{1, 0, 0}, {8, 0, 7}, {9, 0, 4}, {9, 1, 8}, {23, 0, 8}, {27, 3, 6}, {16, math.MaxInt, 4},
 	} {
 		simulate(t, c.ranks, func(world *mpi.Comm) error {
-			config := plain(0)
+			config := plain()
 			config.Dimensions = c.dimensions
 			r := open(t, world, config)
 			require.NoError(t, r.Flush())
@@ -136,7 +135,7 @@ func TestDimensionsSetTheNeighbours(t *testing.T) {
 func TestOwnItemsDoNotShortenMessages(t *testing.T) {
 	const rounds = 20
 	simulate(t, 2, func(world *mpi.Comm) error {
-		r := open(t, world, plain(0))
+		r := open(t, world, plain())
 		require.NoError(t, r.Send(slices.Repeat([]int{0, 1}, rounds*router.DefaultLimit*15/16)...))
 		assert.EqualValues(t, rounds, r.Counters().Messages)
 		return errors.Join(r.Flush(), r.Close())
@@ -157,7 +156,7 @@ func TestABadConfigurationAtOneRankFailsAtAll(t *testing.T) {
 			{func(c *router.Config[int]) { c.Limit = 5 }, mpi.ErrMismatch, "limits from 5 to 1024"},
 			{func(c *router.Config[int]) { c.Dimensions = 2 }, mpi.ErrMismatch, "from 1 to 2 dimensions"},
 		} {
-			config := plain(0)
+			config := plain()
 			if world.Rank() == 1 {
 				c.spoil(&config)
 			}
@@ -199,7 +198,7 @@ func TestAFailureAtOneRankEndsTheRouterAtAll(t *testing.T) {
 	} {
 		t.Run(text, func(t *testing.T) {
 			simulate(t, ranks, func(world *mpi.Comm) error {
-				config := plain(0)
+				config := plain()
 				if world.Rank() == culprit {
 					spoil(&config)
 				}
@@ -220,7 +219,7 @@ func TestAFailureAtOneRankEndsTheRouterAtAll(t *testing.T) {
 
 func TestCloseLosesNoItemInSilence(t *testing.T) {
 	simulate(t, 2, func(world *mpi.Comm) error {
-		r := open(t, world, plain(0))
+		r := open(t, world, plain())
 		if world.Rank() == 0 {
 			require.NoError(t, r.Send(1))
 			assert.ErrorContains(t, r.Close(), "closed before a Flush")
@@ -229,7 +228,7 @@ func TestCloseLosesNoItemInSilence(t *testing.T) {
 		}
 		require.NoError(t, r.Close())
 
-		r = open(t, world, plain(0))
+		r = open(t, world, plain())
 		require.NoError(t, r.Close())
 		assert.ErrorIs(t, r.Send(0), mpi.ErrClosed)
 		assert.ErrorIs(t, r.Flush(), mpi.ErrClosed)

@@ -58,7 +58,7 @@ func TestVerificationFindsFaults(t *testing.T) {
 	for text, spoil := range map[string]func(*table){
 		"1 of 256 words are wrong":                   func(t *table) { t.apply(update(t.first + 1)) },
 		"1026 updates were applied in place of 1024": func(t *table) { t.apply(update(t.first), update(t.first)) },
-		"do not join":                                func(t *table) { t.first++ },
+		"do not join": func(t *table) { t.first++ },
 	} {
 		simulate(t, 3, func(world *mpi.Comm) error {
 			block := newTable(8, world.Rank(), world.Size())
