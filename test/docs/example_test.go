@@ -28,6 +28,15 @@ func Example_program() {
 	// Output: computing
 }
 
+func Example_options() {
+	solve := func(world *mpi.Comm) error {
+		fmt.Println("rank", world.Rank(), "of", world.Size())
+		return nil
+	}
+	mpi.Run(solve, mpi.WithPorts(50000, 50099))
+	// Output: rank 0 of 1
+}
+
 var relay = coll.Register(coll.Definition{Name: "relay", Forms: map[coll.Kind]func(*coll.Steps){
 	coll.Bcast: func(s *coll.Steps) {
 		if s.Rank != s.Root {
