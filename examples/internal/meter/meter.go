@@ -58,15 +58,14 @@ func (m *Meter) Progress(format string, args ...any) {
 	}
 }
 
-// Stop stops the clock when all ranks have called it, and returns the time on it.
+// Stop stops the clock when all ranks have called it, and returns the longest time that one of them took.
 func (m *Meter) Stop() (time.Duration, error) {
 	err := m.Call(m.world.Barrier)
-	m.elapsed = time.Since(m.started)
-	waiting := []time.Duration{m.waiting}
+	elapsed, waiting := []time.Duration{time.Since(m.started)}, []time.Duration{m.waiting}
 	if err == nil {
-		err = mpi.Allreduce(m.world, waiting, waiting, mpi.Sum)
+		err = mpi.WaitAll(mpi.Iallreduce(m.world, elapsed, elapsed, mpi.Max), mpi.Iallreduce(m.world, waiting, waiting, mpi.Sum))
 	}
-	m.waiting = waiting[0] / time.Duration(m.world.Size())
+	m.elapsed, m.waiting = elapsed[0], waiting[0]/time.Duration(m.world.Size())
 	return m.elapsed, err
 }
 
