@@ -19,8 +19,12 @@ import (
 	"github.com/verbena-mpi/verbena/mpi"
 )
 
-// maxEdge is a round number below the first length that gonum cannot transform, as it has over 13 factors.
-const maxEdge = 1 << 20
+const (
+	// maxEdge is a round number below the first length that gonum cannot transform, as it has over 13 factors.
+	maxEdge = 1 << 20
+	// maxFactor bounds an edge's prime factors. gonum's time for a point grows with them, to half an hour for one line.
+	maxFactor = 1 << 12
+)
 
 // A size is the number of points along each axis.
 type size struct{ x, y, z int }
@@ -67,10 +71,21 @@ func (c config) validate() error {
 	switch s := c.size; {
 	case min(s.x, s.y, s.z) < 1 || max(s.x, s.y, s.z) > maxEdge:
 		return fmt.Errorf("-size %v: each edge must be from 1 to %d", s, maxEdge)
+	case !smooth(s.x) || !smooth(s.y) || !smooth(s.z):
+		return fmt.Errorf("-size %v: an edge with a prime factor above %d would take too long", s, maxFactor)
 	case min(c.fields, c.slab) < 1:
 		return errors.New("-fields and -slab must be positive")
 	}
 	return nil
+}
+
+func smooth(edge int) bool {
+	for factor := 2; factor <= maxFactor; factor++ {
+		for edge%factor == 0 {
+			edge /= factor
+		}
+	}
+	return edge == 1
 }
 
 func run(world *mpi.Comm, c config, out io.Writer) error {

@@ -95,6 +95,7 @@ func TestArgumentsThatDoNotFit(t *testing.T) {
 	}{
 		{config{size: size{4, 0, 4}, fields: 1, slab: 1}, "each edge must be from 1"},
 		{config{size: size{4, 4, math.MaxInt}, fields: 1, slab: 1}, "each edge must be from 1"},
+		{config{size: size{4, 2 * 4099, 4}, fields: 1, slab: 1}, "a prime factor above 4096"},
 		{config{size: small, slab: 1}, "must be positive"},
 		{config{size: small, fields: 1}, "must be positive"},
 		{config{size: small, fields: 1, slab: 1, grid: grid.Shape{P: 2, Q: 2}}, "2 ranks cannot form a grid of 2x2"},
