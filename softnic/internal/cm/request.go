@@ -31,34 +31,56 @@ var ErrRequestGone = fmt.Errorf("%w: the request has had its answer, or its dial
 
 // requests are the REQs and lookups that have reached a listener.
 type requests struct {
-	byCaller map[remote]*request // by the dialler's communication ID
+	byCaller map[remote]*record  // by the dialler's communication ID
 	pending  map[uint64]*request // those with no answer yet
 	serial   uint64
 }
 
 func newRequests() requests {
-	return requests{byCaller: map[remote]*request{}, pending: map[uint64]*request{}}
+	return requests{byCaller: map[remote]*record{}, pending: map[uint64]*request{}}
 }
 
 type request struct {
 	mad.Message
 	id     uint64
 	from   netip.AddrPort
-	answer *mad.Message
-	expiry *timer.Timer
+	record *record
+}
+
+// A record holds a request until it has its answer, and then only that, since thousands may be kept. One with neither
+// stands for a connection that is over.
+type record struct {
+	caller  remote
+	request *request
+	answer  *mad.Message
+	expiry  *timer.Timer
+}
+
+func (r *record) retired() bool { return r.request == nil && r.answer == nil }
+
+// concerns reports whether a message belongs to the record's exchange.
+func (r *record) concerns(message *mad.Message) bool {
+	return r.request != nil && r.request.Transaction == message.Transaction ||
+		r.answer != nil && r.answer.Transaction == message.Transaction
+}
+
+func (m *Manager) remember(caller remote, life time.Duration) *record {
+	r := &record{caller: caller}
+	m.byCaller[caller], r.expiry = r, m.Core.NewTimer(verbs.JobFunc(func() { m.expire(r) }))
+	r.expiry.Set(m.Core.Now() + min(life, host.Never/2))
+	return r
 }
 
 func (m *Manager) onRequest(from netip.AddrPort, message *mad.Message) {
-	if r := m.byCaller[remote{from, message.LocalID}]; r != nil {
-		if r.id == timeWait {
-			m.send(from, refusal(message, verbs.RejectStale, nil))
-			return
-		}
-		if r.Transaction == message.Transaction {
-			r.Via = message.Via
-			m.answerAgain(r)
-			return
-		}
+	switch r := m.byCaller[remote{from, message.LocalID}]; {
+	case r == nil:
+	case r.retired():
+		m.send(from, refusal(message, verbs.RejectStale, nil))
+		return
+	case r.concerns(message):
+		m.answerAgain(r, message.Via)
+		return
+	default:
 		m.remove(r)
 	}
 	if h := m.peers[remote{from, message.QPN}]; h != nil && message.Attribute == mad.REQ && h.onREQ(message) {
@@ -81,39 +103,35 @@ func (m *Manager) onRequest(from netip.AddrPort, message *mad.Message) {
 
 // offer reports whether the service has a listener.
 func (m *Manager) offer(from netip.AddrPort, message *mad.Message) bool {
-	core := m.Core
 	m.serial++
-	r := &request{Message: *message, id: m.serial, from: from}
+	r := &request{Message: *message, id: m.serial, from: from, record: m.remember(remote{from, message.LocalID}, m.Patience)}
 	r.PrivateData = bytes.Clone(r.PrivateData)
-	r.expiry = core.NewTimer(verbs.JobFunc(func() { m.expire(r) }))
-	r.expiry.Set(core.Now() + min(m.Patience, host.Never/2))
-	m.byCaller[remote{from, r.LocalID}], m.pending[r.id] = r, r
-	heard := core.Offer(verbs.ConnRequest{
+	r.record.request, m.pending[r.id] = r, r
+	heard := m.Core.Offer(verbs.ConnRequest{
 		ID: r.id, From: from, Service: r.Service, Type: r.Type, PrivateData: bytes.Clone(r.PrivateData),
 		InitiatorDepth: int(r.InitiatorDepth), ResponderResources: int(r.ResponderResources),
 		Rail: int(r.Rails.Own), Priority: r.Priority,
 	})
 	if !heard {
-		m.remove(r)
+		m.remove(r.record)
 	}
 	return heard
 }
 
-func (m *Manager) answerAgain(r *request) {
-	switch {
-	case r.answer != nil:
-		r.answer.Via = r.Via
-		m.send(r.from, r.answer)
-	case r.Attribute == mad.REQ:
-		mra := answer(&r.Message, mad.MRA)
+func (m *Manager) answerAgain(r *record, via mad.Via) {
+	if r.answer != nil {
+		r.answer.Via = via
+		m.send(r.caller.addr, r.answer)
+	} else if r.request.Via = via; r.request.Attribute == mad.REQ {
+		mra := answer(&r.request.Message, mad.MRA)
 		mra.ServiceTimeout = serviceTimeout
-		m.send(r.from, mra)
+		m.send(r.caller.addr, mra)
 	}
 }
 
-func (m *Manager) expire(r *request) {
-	if r.answer == nil {
-		m.conclude(r, refusal(&r.Message, verbs.RejectConsumer, []byte("the listener gave no answer")))
+func (m *Manager) expire(r *record) {
+	if r.request != nil {
+		m.conclude(r.request, refusal(&r.request.Message, verbs.RejectConsumer, []byte("the listener gave no answer")))
 	} else {
 		m.remove(r)
 	}
@@ -123,39 +141,34 @@ func (m *Manager) expire(r *request) {
 func (m *Manager) conclude(r *request, answer *mad.Message) {
 	m.send(r.from, answer)
 	if len(m.byCaller) > MaxRequests {
-		m.remove(r)
+		m.remove(r.record)
 		return
 	}
 	delete(m.pending, r.id)
-	r.answer = answer
-	r.expiry.Set(m.Core.Now() + answerLife)
+	r.record.request, r.record.answer = nil, answer
+	r.record.expiry.Set(m.Core.Now() + answerLife)
 }
-
-// timeWait is the ID of a record that stands for a connection which is over.
-const timeWait = 0
 
 // retire remembers for a while that a connection is over, if there is room. A late copy of its REQ would otherwise be taken
 // for a new request, and end the next connection of the dialler's queue pair.
 func (m *Manager) retire(h *Handshake) {
-	caller := remote{h.peer, h.remoteID}
-	if len(m.byCaller) >= MaxRequests || m.byCaller[caller] != nil {
-		return
+	if caller := (remote{h.peer, h.remoteID}); len(m.byCaller) < MaxRequests && m.byCaller[caller] == nil {
+		m.remember(caller, answerLife)
 	}
-	r := &request{Message: mad.Message{LocalID: h.remoteID}, id: timeWait, from: h.peer}
-	m.byCaller[caller], r.expiry = r, m.Core.NewTimer(verbs.JobFunc(func() { m.remove(r) }))
-	r.expiry.Set(m.Core.Now() + answerLife)
 }
 
-func (m *Manager) remove(r *request) {
+func (m *Manager) remove(r *record) {
 	r.expiry.Stop()
-	delete(m.pending, r.id)
-	delete(m.byCaller, remote{r.from, r.LocalID})
+	delete(m.byCaller, r.caller)
+	if r.request != nil {
+		delete(m.pending, r.request.id)
+	}
 }
 
 // onWithdrawal reports whether a REJ is that of a dialler who has stopped waiting.
 func (m *Manager) onWithdrawal(from netip.AddrPort, rej *mad.Message) bool {
 	r := m.byCaller[remote{from, rej.LocalID}]
-	if r == nil || r.id == timeWait || r.Transaction != rej.Transaction {
+	if r == nil || !r.concerns(rej) {
 		return false
 	}
 	m.remove(r)
@@ -208,7 +221,7 @@ func (h *Handshake) Accept(id uint64, params verbs.ConnParams) error {
 		}
 		h.accept(r, params)
 	}
-	m.remove(r)
+	m.remove(r.record)
 	return nil
 }
 
