@@ -95,7 +95,7 @@ func TestCommandsReachAServer(t *testing.T) {
 	expect := func(want, input, command string, operands ...string) {
 		got, err := do(input, command, operands...)
 		require.NoError(t, err)
-		require.True(t, got == want)
+		require.Equal(t, want, got)
 	}
 	longest := strings.Repeat("x", cache.MaxValue)
 	expect("", longest, "set")

@@ -89,7 +89,7 @@ func parse(b []byte) (m message, ok bool) {
 	isRequest, lent := m.kind.isRequest(), m.rkey != 0
 	return m, none < m.kind && m.kind < kinds && m.ttl >= 0 &&
 		isRequest == (len(m.key) > 0) && len(m.key) <= MaxKey &&
-		lent == (m.size > 0) && uint(m.size) <= MaxValue && !(lent && len(m.value) > 0) &&
+		lent == (m.size > 0) && uint(m.size) <= MaxValue && (!lent || len(m.value) == 0) &&
 		(m.kind == set || m.kind == done || !lent && len(m.value) == 0)
 }
 
