@@ -19,9 +19,8 @@ type cluster struct {
 	cache            string
 }
 
-// newCluster skips the benchmark unless the programs that it needs are installed.
-func newCluster(b testing.TB, example string, needs ...string) cluster {
-	c := cluster{Network: testnet.New(b, 2, append(needs, "tc")...)}
+func newCluster(b testing.TB, example string) cluster {
+	c := cluster{Network: testnet.New(b, 2, "tc")}
 	programs := proc.NewPrograms("./tools/verbena", "./examples/"+example)
 	programs.Dir = b.TempDir()
 	c.verbena, c.program, c.cache = programs.Path(b, "verbena"), programs.Path(b, example), programs.Dir

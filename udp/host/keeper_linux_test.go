@@ -34,6 +34,7 @@ func TestAKeeperThatWaitedForItsPKeepsItAndStillWakes(t *testing.T) {
 	for range procs {
 		program.Go(func() {
 			for !done.Load() {
+				continue
 			}
 		})
 	}
