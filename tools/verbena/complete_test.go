@@ -1,7 +1,11 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"testing"
@@ -10,6 +14,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 // execute runs the command in this process, and returns its output.
@@ -90,9 +96,29 @@ func TestEveryOfferedValueIsAccepted(t *testing.T) {
 	assert.Equal(t, keys(flagValues), keys(offered))
 }
 
-func TestThereIsAScriptForEachShell(t *testing.T) {
-	for _, shell := range []string{"bash", "zsh", "fish"} {
-		assert.Contains(t, execute(t, "completion", shell), cobra.ShellCompRequestCmd)
+// Each script loads the completion as docs/install.md says, and asks what a tab would do to $LINE.
+func TestShellsComplete(t *testing.T) {
+	testenv.Slow(t)
+	const library = "/usr/share/bash-completion/bash_completion"
+	for _, shell := range []struct{ name, needs, script string }{
+		{"bash", library, `. ` + library + `; source <(verbena completion bash)
+			COMP_LINE=$LINE COMP_POINT=${#LINE} COMP_WORDS=($LINE) COMP_CWORD=3; __start_verbena; echo "${COMPREPLY[@]}"`},
+		{"fish", "/", `verbena completion fish | source; complete -C $LINE`},
+		{"zsh", "/", `zmodload zsh/zpty; zpty z zsh -fi
+			zpty -w z 'autoload -U compinit; compinit -Du; source <(verbena completion zsh); echo rea""dy'; zpty -r z seen '*ready*'
+			zpty -wn z $LINE$'\t'; zpty -r z seen '*cp*'; zpty -d z; echo $seen`},
+	} {
+		t.Run(shell.name, func(t *testing.T) {
+			path, err := exec.LookPath(shell.name)
+			if _, errStat := os.Stat(shell.needs); err != nil || errStat != nil {
+				t.Skip(errors.Join(err, errStat))
+			}
+			j := newCommand(t, "-c", shell.script)
+			j.Path, j.Args[0] = path, shell.name
+			j.Env = []string{"PATH=" + filepath.Dir(verbena) + ":" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "LINE=verbena run --wire iwarp-t"}
+			o := j.run()
+			assert.Contains(t, o.stdout, "iwarp-tcp", o.stderr)
+		})
 	}
 }
 
