@@ -1,6 +1,7 @@
 package udp
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -33,14 +34,15 @@ func (d *netdev) open(addr netip.AddrPort, options ...option) (int, error) {
 	return fd, nil
 }
 
-// carryMulticast makes what a socket sends to a group leave by d.
+// carryMulticast makes what a socket sends to a group leave by d. An emulator such as qemu-user lacks the option, and
+// then the routes choose.
 func (d *netdev) carryMulticast(fd int) (err error) {
 	if d.IP.Is4() {
 		err = unix.SetsockoptInet4Addr(fd, d.level, unix.IP_MULTICAST_IF, d.IP.As4())
 	} else {
 		err = unix.SetsockoptInt(fd, d.level, unix.IPV6_MULTICAST_IF, d.Index)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, unix.ENOPROTOOPT) {
 		return fmt.Errorf("choose the interface for multicast: %w", err)
 	}
 	return nil
@@ -48,11 +50,11 @@ func (d *netdev) carryMulticast(fd int) (err error) {
 
 // join makes a socket a member of group on d, until it is closed.
 func (d *netdev) join(fd int, group netip.Addr) error {
+	d.confine(fd)
 	if group.Is4() {
 		request := unix.IPMreq{Multiaddr: group.As4(), Interface: d.IP.As4()}
 		return unix.SetsockoptIPMreq(fd, d.level, unix.IP_ADD_MEMBERSHIP, &request)
 	}
-	confine(fd, d.Index)
 	request := unix.IPv6Mreq{Multiaddr: group.As16(), Interface: uint32(d.Index)}
 	return unix.SetsockoptIPv6Mreq(fd, d.level, unix.IPV6_JOIN_GROUP, &request)
 }

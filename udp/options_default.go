@@ -10,7 +10,7 @@ var (
 )
 
 // confine has nothing to do: BSD matches a datagram's interface against the socket's own memberships.
-func confine(_, _ int) {}
+func (*netdev) confine(int) {}
 
 // leaveBy routes a socket's datagrams through d.
 func (d *netdev) leaveBy() option {
