@@ -19,10 +19,10 @@ type prober struct {
 	probeSerial uint64 // the latest probe's
 }
 
-func (p *prober) sent(now time.Duration, asked bool) {
-	// New packets must not keep putting off the verdict on a peer that has stopped answering.
-	if !p.probing {
-		p.quietSince, p.tailAsked = now, asked
+func (s *Sender) sent(now time.Duration, asked bool) {
+	// New packets must not keep putting off the verdict on a peer that has stopped answering, nor the first probe.
+	if !s.probing && now-s.board.At(0).sentAt < maxTimeout {
+		s.quietSince, s.tailAsked = now, asked
 	}
 }
 

@@ -98,6 +98,28 @@ func TestSenderThatWasStoppedDoesNotBlameItsPeer(t *testing.T) {
 	assert.Equal(t, recovery.Probe, action)
 }
 
+func TestSenderThatWasStoppedGivesUpInTimeThoughItKeepsSending(t *testing.T) {
+	const pause, gap = time.Minute, 100 * time.Millisecond
+	s := recovery.NewSender(recovery.SenderConfig{Window: 1000, Controller: recovery.NewController(), Patience: 4 * time.Second})
+	s.Send(true)
+	s.Stamp(0)
+	s.Ack(pause, 1, nil)
+	probes := 0
+	for now := pause; now < pause+5*time.Second; now += gap {
+		switch action, _ := s.Update(now); action {
+		case recovery.GiveUp:
+			assert.Equal(t, 3, probes)
+			return
+		case recovery.Probe:
+			probes++
+		default:
+			s.Send(true)
+			s.Stamp(now)
+		}
+	}
+	t.Fatal("it is still waiting")
+}
+
 func TestOnlyALossBehindAQueueCutsTheWindow(t *testing.T) {
 	c := recovery.NewController()
 	c.OnDelivered(101 - c.Window())

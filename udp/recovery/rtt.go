@@ -8,6 +8,9 @@ const (
 	leastRTT   = 4 * time.Microsecond
 	minTimeout = 50 * time.Microsecond
 	maxTimeout = 250 * time.Millisecond // how far backing off goes, unless the path is slower still
+	// slowestTimeout bounds that too. A process that was stopped takes the pause for a round trip, and would wait out its
+	// patience with few probes or none.
+	slowestTimeout = time.Second
 )
 
 // An estimator smooths the time that acknowledgements take, with the gains of RFC 6298.
@@ -31,5 +34,5 @@ func (e *estimator) timeout(backoff uint8) time.Duration {
 	if e.mean != 0 {
 		base = max(e.mean+max(e.mean, 4*e.deviation), minTimeout)
 	}
-	return min(base<<backoff, max(base, maxTimeout))
+	return min(base<<backoff, max(base, maxTimeout), slowestTimeout)
 }
