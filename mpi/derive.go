@@ -16,6 +16,8 @@ const noRoom = 1 << 63
 // betweenJobs marks an id that is a hash, and so is unlike any that a rank of another job proposes. It beats the others.
 const betweenJobs = 1 << 59
 
+func hashedID(parts ...string) uint64 { return betweenJobs | hashOf(parts...)%betweenJobs }
+
 // A proposal is a rank's part in agreeing on a communicator, and its place among the open ones until that is settled.
 type proposal struct {
 	world *Comm
@@ -31,7 +33,7 @@ func (c *Comm) propose() *proposal {
 	serial := p.contexts.Add(1)
 	id := self<<32 | serial
 	if p.strangers.met.Load() {
-		id = betweenJobs | hashOf(p.device.Address().String(), fmt.Sprint(serial))%betweenJobs
+		id = hashedID(p.device.Address().String(), fmt.Sprint(serial))
 	}
 	if p.communicators.Add(1) > MaxCommunicators || serial > math.MaxUint32 {
 		id = noRoom | self

@@ -31,6 +31,7 @@ func groupOf(secret []byte, local netip.Addr, ports settings.Ports) (netip.AddrP
 
 // probeMulticast lets the world's collectives use multicast, if it reaches every rank. It is collective.
 func (c *Comm) probeMulticast(ports settings.Ports) error {
+	defer c.context.Shelter()()
 	p := c.process
 	joined := p.device.JoinGroup(groupOf(p.job.Key, p.nic.Addr().Addr(), ports)) == nil
 	probe, err := c.with(func(s *coll.Setting) error {

@@ -149,9 +149,12 @@ func persevere(t *testing.T, world *mpi.Comm, attempt func(*mpi.Comm) error) str
 	}
 }
 
-// shrink closes what it leaves behind, unless that is the world.
+// shrink closes what it leaves behind, unless that is the world. It goes on without a quorum, which no victim has.
 func shrink(t *testing.T, c, world *mpi.Comm) *mpi.Comm {
 	next, err := c.Shrink()
+	if errors.Is(err, mpi.ErrCutOff) {
+		next, err = c.ShrinkAnyway()
+	}
 	if require.NoError(t, err); c != world {
 		require.NoError(t, c.Close())
 	}
@@ -206,9 +209,13 @@ func TestSurvivorsShrinkAlikeWhereverARankDies(t *testing.T) {
 		groups := make([]string, size)
 		died := kill(t, datagramWire(victim+1), sim.Config{}, size, map[int]int{victim: packets}, func(world *mpi.Comm, _ *sim.Host) {
 			require.NoError(t, world.Revoke())
-			c, err := world.Shrink()
-			require.NoError(t, err)
-			groups[world.Rank()] = c.Group().String()
+			if c, err := world.Shrink(); world.Rank() != victim {
+				require.NoError(t, err)
+				groups[world.Rank()] = c.Group().String()
+			} else if err == nil {
+				require.Equal(t, size, c.Size())
+				groups[victim] = c.Group().String()
+			}
 		})
 		requireOneGroup(t, groups, died)
 		return died
@@ -314,11 +321,11 @@ func TestRankThatIsTakenForDeadGetsNoPlaceAmongTheSurvivors(t *testing.T) {
 			if addrs[rank] = world.Addr().Addr(); rank == 0 {
 				k.armed[addrs[0]] = packets
 			}
-			c, err := world.Shrink()
+			c, err := world.ShrinkAnyway()
 			if err == nil {
 				groups[rank] = c.Group()
 			} else {
-				require.ErrorContains(t, err, "go on without it")
+				requireError(t, err, mpi.ErrCutOff, "go on without it")
 				require.Equal(t, 2, rank)
 				shunned++
 			}

@@ -14,8 +14,11 @@ import (
 // An agreement is led by the lowest rank that is present. It gathers the votes, has every rank hold the outcome, and only
 // then lets them return. So if any has returned, all hold what it did, but for those that the leader took for dead. One of
 // these may live to lead, so a rank that holds an offer appeals to it in place of a vote, and a leader repeats the latest
-// offer that it hears of. If there is none, it may decide afresh. A rank that has returned keeps no state: it answers that
-// it is out, like one that has closed the context, and the others go on without it.
+// offer that it hears of. If there is none, it may decide afresh.
+//
+// A rank that has returned answers with a recap of its latest outcome, which serves one that has lost only its link to the
+// leader. For an earlier agreement it answers that it is out, like one that has closed the context, and the others go on
+// without it.
 
 // An Agreement is what all the members of a context that return from [Context.Agree] get.
 type Agreement struct {
@@ -36,6 +39,7 @@ const (
 	reminderStep // from the leader to a rank that it is waiting for; the flag says whether it knows of an offer
 	outStep
 	appealStep // as an offer, with its author in the upper half of the step's word
+	recapStep  // as an offer
 )
 
 // An offering is an outcome that a leader has offered.
@@ -84,7 +88,7 @@ func (c *Context) Agree(flag, bid uint64) (Agreement, error) {
 		delete(d.agreements, a.agreementID)
 		return Agreement{}, cmp.Or(err, ErrClosed)
 	}
-	return a.outcome.Agreement, nil
+	return Agreement{a.outcome.And, a.outcome.Max, slices.Clone(a.outcome.Missing)}, nil
 }
 
 func (d *Device) agreementOf(id agreementID) *agreement {
@@ -207,7 +211,8 @@ func (a *agreement) learn(author int, flag, bid uint64, missing []byte) *offerin
 }
 
 func (a *agreement) commit() {
-	a.committed = true
+	a.committed, a.c.settled = true, a
+	a.voted, a.out, a.holding = nil, nil, nil
 	delete(a.c.d.agreements, a.agreementID)
 	a.ended.Signal()
 }
@@ -250,9 +255,9 @@ func (p *peer) onAgree(id agreementID, step, flag, bid uint64, rest []byte) bool
 	switch {
 	case a != nil && a.c != nil:
 	// Once there is an outcome, a rank that is not in the agreement has returned, or is among the missing.
-	case step == offerStep || step == appealStep || step == reminderStep && flag != 0 || !d.mayEnter(id):
-		if step != holdStep && step != commitStep && step != outStep {
-			p.control(agree, id.context, id.number, outStep, 0, 0)
+	case step == offerStep || step == appealStep || step == recapStep || step == reminderStep && flag != 0 || !d.mayEnter(id):
+		if step != holdStep && step != commitStep && step != outStep && step != recapStep {
+			p.standAside(id)
 		}
 		return true
 	case step == voteStep:
@@ -269,6 +274,15 @@ func (p *peer) onAgree(id agreementID, step, flag, bid uint64, rest []byte) bool
 			return false
 		}
 		a.voted[p.number] = true
+	case recapStep:
+		// A rank that knows of an offer keeps to it, as others may have returned with that.
+		if a.latest != nil || a.outcome != nil {
+			a.out[p.number] = true
+		} else if a.outcome = a.learn(0, flag, bid, rest); a.outcome != nil {
+			a.commit()
+		} else {
+			return false
+		}
 	case outStep:
 		a.out[p.number] = true
 	case holdStep:
@@ -285,6 +299,16 @@ func (p *peer) onAgree(id agreementID, step, flag, bid uint64, rest []byte) bool
 		a.advance()
 	}
 	return true
+}
+
+// standAside answers for an agreement that the rank is not in, and never will be.
+func (p *peer) standAside(id agreementID) {
+	if c := p.d.contexts[id.context]; c != nil && c.settled != nil && c.settled.agreementID == id && c.has(p) {
+		a := c.settled
+		a.tell(c.rankOf(p), recapStep, a.outcome.And, a.outcome.Max, a.bitsOf(a.outcome.Missing))
+	} else {
+		p.control(agree, id.context, id.number, outStep, 0, 0)
+	}
 }
 
 // follow obeys a leader, unless a later one has spoken. That a rank leads shows that all below it are missing.

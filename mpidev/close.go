@@ -32,7 +32,7 @@ func (d *Device) Close() error {
 		return nil
 	}
 	err := d.drain()
-	if d.config.MarkLeft != nil {
+	if d.config.MarkLeft != nil && !d.hasUnwittingPeer() {
 		err = errors.Join(err, d.config.MarkLeft())
 	}
 	defer d.free()

@@ -194,7 +194,10 @@ func (p *peer) onFailure(cause error) {
 	case p.connected || p.d.config.HasLeft == nil:
 		p.breakOff(cause)
 	default:
-		p.failIfLeft(func() { p.breakOff(cause) })
+		p.failIfLeft(func() {
+			p.unwitting = true
+			p.condemn(cause)
+		})
 	}
 }
 

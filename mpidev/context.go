@@ -30,10 +30,13 @@ type Context struct {
 	closed       bool // or revoked
 	revoked      bool
 	heeded       bool // by its heir
+	sheltered    bool // from revocations
+	doomed       bool // one has come meanwhile
 	wantsHeaders bool // it has had a partitioned receive
 	heirDistance int
-	agreements   uint64 // that it has entered
-	partTags     int    // that partitioned sends have taken
+	agreements   uint64     // that it has entered
+	settled      *agreement // the latest to end
+	partTags     int        // that partitioned sends have taken
 	main         Lane
 	lanes        map[uint64]*Lane // the others
 }

@@ -281,6 +281,7 @@ func (d *Device) probePeers() {
 	}
 	d.awaitOneSided()
 	d.watchRecovery()
+	d.scout(wildcard)
 	d.forgetGone()
 	d.lull.note(d.progress())
 	d.askAfterStandstill()

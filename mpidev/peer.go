@@ -15,10 +15,11 @@ type peer struct {
 	number int
 	connection
 
-	leaving bool  // it is being removed
-	lost    bool  // it went before it had all that was sent
-	deaf    bool  // it will start no more operations
-	err     error // why it has gone; a *PeerError
+	leaving   bool  // it is being removed
+	lost      bool  // it went before it had all that was sent
+	deaf      bool  // it will start no more operations
+	unwitting bool  // it never answered, and was given up for that
+	err       error // why it has gone; a *PeerError
 
 	visit
 	bundle

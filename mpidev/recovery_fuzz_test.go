@@ -15,7 +15,7 @@ import (
 // FuzzRecovery plays one of two ranks with a bare queue pair. Whatever it sends, the other ends its agreement and its receive
 // once the peer has left.
 func FuzzRecovery(f *testing.F) {
-	const revoke, heeded, agree, steps = 18, 19, 20, 8
+	const revoke, heeded, agree, steps = 18, 19, 20, 9
 	for _, leads := range []bool{false, true} {
 		for _, context := range []uint64{0, 1, 1 << 60, 1 << 61} { // the world, none, the mailbox and a shadow
 			f.Add(leads, slices.Concat(record(revoke, words(context)), record(heeded, words(context, 0)), record(heeded, words(context, 1))))

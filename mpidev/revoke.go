@@ -3,6 +3,7 @@ package mpidev
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // The news of a revocation floods the ranks at distances that are powers of two, which is quick. Each rank also sees to it
@@ -20,6 +21,7 @@ type recovery struct {
 	epitaphs   []epitaph
 	rounds     []*Partitioned // sends that are under way
 	agreements map[agreementID]*agreement
+	vigil      time.Duration // for which some receive or probe has been waiting for any source
 }
 
 // An epitaph tells a context that has closed from one that is about to be made.
@@ -64,12 +66,25 @@ func (d *Device) Condemn(number int, cause error) {
 	if number < 0 || number >= len(d.peers) || number == d.config.Self {
 		return
 	}
-	if p := d.peer(number); p.err == nil {
-		if !p.connected {
-			p.markBroken(p.blame(cause))
-		}
-		p.breakOff(cause)
+	p := d.peer(number)
+	if p.unwitting = false; p.err == nil {
+		p.condemn(cause)
 	}
+}
+
+// hasUnwittingPeer reports whether the device has given up on a peer that may live, and that it never reached. That peer may be
+// waiting for any source, and would go on doing so if it heard that this rank had merely left.
+func (d *Device) hasUnwittingPeer() bool {
+	defer d.enter().leave()
+	return d.survives && slices.ContainsFunc(d.broken, func(p *peer) bool { return p.unwitting })
+}
+
+// condemn is breakOff for a peer that is known not to have left, even if it has never answered.
+func (p *peer) condemn(cause error) {
+	if !p.connected {
+		p.markBroken(p.blame(cause))
+	}
+	p.breakOff(cause)
 }
 
 // Revoke ends the context's operations at every member with [ErrRevoked], those to come too. Only Agree goes on working.
@@ -84,6 +99,20 @@ func (c *Context) Revoke() error {
 	}
 	c.revoke()
 	return nil
+}
+
+// Shelter keeps a peer's revocation from taking effect until done is called. It is for a library's own collectives, which
+// another rank may have finished, and handed the context to its program.
+func (c *Context) Shelter() (done func()) {
+	defer c.d.enter().leave()
+	c.sheltered = true
+	return func() {
+		defer c.d.enter().leave()
+		if c.sheltered = false; c.doomed {
+			c.revoke()
+			c.d.flush()
+		}
+	}
 }
 
 // whyClosed is the error of using a context that is closed or revoked.
@@ -108,7 +137,7 @@ func (c *Context) revoke() {
 	}
 	c.passRevocation()
 
-	ours := func(o *op) bool { return o.Key.Context&^shadows == c.id && o.context != nil }
+	ours := func(o *op) bool { return o.isIn(c.id) }
 	cancel := func(o *op) { o.cancel(ErrRevoked) }
 	d.pointToPoint.failPosted(ErrRevoked, ours)
 	for _, p := range d.known {
@@ -134,6 +163,9 @@ func (c *Context) revoke() {
 	d.news.Signal()
 }
 
+// isIn reports whether the op is a send or a receive of the context.
+func (o *op) isIn(id uint64) bool { return o.Key.Context&^shadows == id && o.context != nil }
+
 // forewarn comes before a refusal that a peer would misread, if that is due to a revocation which it has yet to hear of.
 func (p *peer) forewarn(id uint64) {
 	if p.d.isRevoked(id) {
@@ -155,10 +187,17 @@ func (c *Context) passRevocation() {
 
 func (p *peer) onRevoke(id uint64) {
 	d := p.d
-	if c := d.contexts[id]; c != nil && c.isOpen() && c.has(p) {
+	switch c := d.contexts[id]; {
+	case c == nil || !c.isOpen() || !c.has(p):
+		if d.expecting > 0 && !slices.Contains(d.foretold, id) {
+			d.foretold = append(d.foretold, id)
+		}
+		// Sends outlive the closing of their context, and would misread the refusal that follows.
+		d.failTransfers(ErrRevoked, func(o *op) bool { return o.peer == p && o.isIn(id) && o.state == announced })
+	case c.sheltered:
+		c.doomed = true
+	default:
 		c.revoke()
-	} else if d.expecting > 0 && !slices.Contains(d.foretold, id) {
-		d.foretold = append(d.foretold, id)
 	}
 	p.control(heeded, id, word(d.isRevoked(id)))
 }
@@ -197,5 +236,23 @@ func (d *Device) watchRecovery() {
 	}
 	for _, a := range d.agreementsInOrder() {
 		a.remind()
+	}
+}
+
+// scout dials one more peer if a wait for any source has lasted the patience. The device would never hear of a partition
+// between it and a sender that has yet to connect, and in a job that keeps going nothing else ends that wait.
+func (d *Device) scout(wildcard bool) {
+	if !wildcard || !d.survives {
+		d.vigil = 0
+		return
+	}
+	if d.vigil += keepaliveInterval; d.vigil < d.config.Patience {
+		return
+	}
+	for distance := 1; distance < d.config.Size; distance++ {
+		if p := d.peer((d.config.Self + distance) % d.config.Size); p.qp == nil && p.err == nil {
+			p.control(ping)
+			return
+		}
 	}
 }

@@ -68,7 +68,7 @@ func (c *Context) NewWindow(config WindowConfig) (*Window, error) {
 	defer d.enter().leave()
 	switch {
 	case c.closed:
-		return nil, ErrClosed
+		return nil, c.whyClosed()
 	case c.remotes != c.size:
 		return nil, fmt.Errorf("%w: a window needs a context of one group", ErrInvalid)
 	case config.ID >= mailboxID || d.windows[config.ID] != nil:

@@ -149,6 +149,12 @@ func (c *Client) SetPatience(d time.Duration) {
 	}
 }
 
+// Supervises reports whether there is a launcher. Without one, a rank on the list of the dead may only be out of reach.
+func (c *Client) Supervises() bool {
+	_, alone := c.conn.channel.(*guest)
+	return !alone
+}
+
 // Spare keeps the end of a job without a launcher from ending this process, which is in its grace period.
 func (c *Client) Spare() {
 	if g, ok := c.conn.channel.(*guest); ok {
