@@ -35,11 +35,9 @@ func assertWiresharkAgrees(t *testing.T, path, protocol string) {
 func TestCapturesAcrossHosts(t *testing.T) {
 	n := testnet.New(t, 2, "tshark", "ethtool")
 	n.AddRail(t, 1)
-	rsh, err := filepath.Abs("../job/testdata/rsh")
-	require.NoError(t, err)
 	capture := func(t *testing.T, scenario string, flags ...string) (string, []packet) {
 		path := newPath(t)
-		flags = append(flags, "--capture", path, "--cache", programs.Dir, "--host", strings.Join(n.Hosts, ","), "--rsh", "sh "+rsh+" "+n.Prefix)
+		flags = append(append(flags, "--capture", path, "--cache", programs.Dir), n.HostFlags(t)...)
 		n.Command(t, n.Hosts[0], runArgs(t, scenario, flags...)...).Output()
 		return path, decodeMerged(t, path)
 	}

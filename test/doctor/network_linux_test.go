@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,7 +15,7 @@ func newNetwork(t *testing.T, hosts int) *testnet.Network {
 }
 
 func examine(t *testing.T, n *testnet.Network, args ...string) proc.Outcome {
-	o := newDoctor(t, append(args, "--host", strings.Join(n.Hosts, ","), "--rsh", "sh ../job/testdata/rsh "+n.Prefix)...).Run()
+	o := newDoctor(t, append(args, n.HostFlags(t)...)...).Run()
 	t.Log("\n" + o.Stdout + o.Stderr)
 	return o
 }

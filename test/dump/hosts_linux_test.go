@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,8 +31,8 @@ func captureJob(t *testing.T, n *testnet.Network, wire mpi.Wire) []byte {
 	// The probes by which the ranks choose their addresses have `{"Ki` after 64 random bytes, which tshark would guess at.
 	const filter = "ip and (tcp or (udp and (udp[4:2] < 76 or udp[72:4] != 0x7b224b69)))"
 	file := n.Capture(t, filter, frames, func() {
-		job := n.Command(t, n.Hosts[0], programs.Path(t, "verbena"), "run", "-n", "2", "--wire", wire.String(), "--host", strings.Join(n.Hosts, ","),
-			"--rsh", "sh ../job/testdata/rsh "+n.Prefix, programs.Path(t, "cg"), "-grid=24")
+		job := n.Command(t, n.Hosts[0], slices.Concat([]string{programs.Path(t, "verbena"), "run", "-n", "2", "--wire", wire.String()},
+			n.HostFlags(t), []string{programs.Path(t, "cg"), "-grid=24"})...)
 		job.Env = append(os.Environ(), "VERBENA_CACHE="+programs.Dir)
 		job.Output()
 		t.Run("fillers", func(t *testing.T) {

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,7 +12,7 @@ import (
 
 // across returns a job with two ranks on each host.
 func across(t *testing.T, n *testnet.Network, wire mpi.Wire, args ...string) *proc.Command {
-	flags := []string{wireFlag(wire), "--host", strings.Join(n.Hosts, ","), "--rsh", "sh testdata/rsh " + n.Prefix}
+	flags := append(n.HostFlags(t), wireFlag(wire))
 	return newJob(t, 2*len(n.Hosts), append(flags, args...)...)
 }
 

@@ -3,7 +3,6 @@ package job
 import (
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,7 +30,7 @@ func TestSameHostAndRemoteRanksShareACounterO3(t *testing.T) {
 func TestRanksAcrossHostsShareACounterUnderLossO3(t *testing.T) {
 	n := testnet.New(t, 2, "ethtool", "nft")
 	n.Lose(t, 5)
-	hosts := []string{"--host", strings.Join(n.Hosts, ","), "--rsh", "sh testdata/rsh " + n.Prefix}
+	hosts := n.HostFlags(t)
 	assert.Equal(t, "2000 2000\n", windowJob(t, 4, hosts, "", "counter", 500))
 	assert.Equal(t, "mapped\nsent\nsent\n", windowJob(t, 4, hosts, "", "allocated", mebibyte))
 }

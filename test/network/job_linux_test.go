@@ -3,7 +3,6 @@ package network
 import (
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,11 +41,9 @@ func (j job) command(t *testing.T) *proc.Command {
 	if j.shell != "" {
 		program = []string{"sh", "-c", j.shell + "\n" + `exec "$@"`, "sh", program[0]}
 	}
-	rsh, err := filepath.Abs("testdata/rsh")
-	require.NoError(t, err)
 	c := proc.New(t, programs.Path(t, "verbena"), slices.Concat([]string{
-		"run", "-n", strconv.Itoa(2 * len(j.net.Hosts)), "--host", strings.Join(j.net.Hosts, ","), "--rsh", "sh " + rsh + " " + j.net.Prefix,
-	}, j.flags, program, j.args)...)
+		"run", "-n", strconv.Itoa(2 * len(j.net.Hosts)),
+	}, j.net.HostFlags(t), j.flags, program, j.args)...)
 	c.Env = append(proc.Environ(), "XDG_CACHE_HOME="+programs.Dir)
 	return c
 }

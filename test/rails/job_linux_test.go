@@ -3,7 +3,6 @@ package rails
 import (
 	"fmt"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,10 +37,7 @@ func newCluster(t testing.TB, hosts, rails int) cluster {
 
 // verbena returns one of its commands, for all the hosts.
 func (c cluster) verbena(t testing.TB, command string, args ...string) *proc.Command {
-	rsh, err := filepath.Abs("../network/testdata/rsh")
-	require.NoError(t, err)
-	hosts := []string{command, "--host", strings.Join(c.Hosts, ","), "--rsh", "sh " + rsh + " " + c.Prefix}
-	cmd := proc.New(t, programs.Path(t, "verbena"), slices.Concat(hosts, args)...)
+	cmd := proc.New(t, programs.Path(t, "verbena"), slices.Concat([]string{command}, c.HostFlags(t), args)...)
 	cmd.Env = environment()
 	return cmd
 }

@@ -24,12 +24,9 @@ func TestMain(m *testing.M) { programs.Main(m, "verbena-xdp-test-") }
 
 // job returns a launcher on the first host, whose ranks run a scenario of the job tests.
 func job(t *testing.T, n *testnet.Network, ranks int, flags []string, scenario ...string) *proc.Command {
-	rsh, err := filepath.Abs("../job/testdata/rsh")
-	require.NoError(t, err)
 	return n.Command(t, n.Hosts[0], slices.Concat([]string{
 		programs.Path(t, "verbena"), "run", "-n", strconv.Itoa(ranks), "--link", "xdp", "--cache", programs.Dir,
-		"--host", strings.Join(n.Hosts, ","), "--rsh", "sh " + rsh + " " + n.Prefix,
-	}, flags, []string{programs.Path(t, "rank")}, scenario)...)
+	}, n.HostFlags(t), flags, []string{programs.Path(t, "rank")}, scenario)...)
 }
 
 // The scenario sums vectors of 8 MiB, and rank 0 checks them.
