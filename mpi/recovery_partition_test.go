@@ -45,26 +45,52 @@ func TestOnlyOneSideOfAPartitionGoesOn(t *testing.T) {
 	}
 }
 
-// Ranks 0 and 1 both lead, and rank 2 votes for each in turn. Which it ends up with depends on when they come.
-func TestLeadersThatLoseTouchDoNotShareACommunicator(t *testing.T) {
+// withTwoLeaders has ranks 0 and 1 both lead, and rank 2 vote for each in turn. Which it ends up with depends on when they come.
+func withTwoLeaders(t *testing.T, newProgram func() program) {
 	for late := range 3 {
 		for _, delay := range []time.Duration{0, time.Second / 2, 3 * time.Second} {
-			var wentOn []int
+			p := newProgram()
 			parted(t, mpi.RoCE, 3, func(a, b int) bool { return a+b == 1 }, func(world *mpi.Comm, h *sim.Host) {
 				if world.Rank() == late {
 					h.Sleep(delay)
 				}
-				next, err := world.Shrink()
-				if err != nil {
-					require.ErrorIs(t, err, mpi.ErrCutOff)
-					return
-				}
-				requireUsable(t, next)
-				wentOn = append(wentOn, world.Rank())
+				p(world, h)
 			})
-			require.Len(t, wentOn, 2)
 		}
 	}
+}
+
+func TestOnlyOneOfTwoLeadersGoesOn(t *testing.T) {
+	withTwoLeaders(t, func() program {
+		cutOff := 0
+		return func(world *mpi.Comm, h *sim.Host) {
+			if next, err := world.Shrink(); err == nil {
+				requireUsable(t, next)
+			} else {
+				require.ErrorIs(t, err, mpi.ErrCutOff)
+				cutOff++
+			}
+			h.Sleep(time.Minute)
+			require.Equal(t, 1, cutOff)
+		}
+	})
+}
+
+func TestTwoLeadersDoNotShareACommunicator(t *testing.T) {
+	withTwoLeaders(t, func() program {
+		return func(world *mpi.Comm, h *sim.Host) {
+			switch next, err := world.ShrinkAnyway(); {
+			case err != nil:
+				require.ErrorIs(t, err, mpi.ErrCutOff)
+			case world.Rank() < 2:
+				require.NoError(t, mpi.Send(next, []byte(next.Group().String()), next.Size()-1, 0))
+			default:
+				h.Sleep(10 * time.Second)
+				expect(t, next, []byte(next.Group().String()), 0, 0)
+				require.Empty(t, world.Activity(1).Unexpected)
+			}
+		}
+	})
 }
 
 // Were rank 2 to take the others for dead, it would wait in Shrink while they waited for its part in their next step.

@@ -88,3 +88,10 @@ func TestSurvivorsFinishWithoutTheDead(t *testing.T) {
 		})
 	}
 }
+
+// In shared memory the survivor notices the death before the launcher has told it, and has no quorum until then.
+func TestDeathThatTheLauncherHasSeenCostsNoQuorum(t *testing.T) {
+	outcome := job(t, "-n", "2", programs.Path(t, "survivor"), "-kill", "0").Run()
+	assert.Zero(t, outcome.Status, outcome)
+	assert.Equal(t, "π is 3.141592654, by ranks [1] of 2\n", outcome.Stdout)
+}
