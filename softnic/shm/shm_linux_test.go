@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/verbena-mpi/verbena/softnic/internal/nictest"
 	"github.com/verbena-mpi/verbena/softnic/roce"
@@ -34,7 +35,15 @@ type realTime struct{ verbstest.Scheduler }
 
 func (realTime) Sleep(d time.Duration) { time.Sleep(d) }
 
+// needDirect skips a test where the kernel's copy is missing or forbidden, as in an emulator or some containers.
+func needDirect(t *testing.T) {
+	if _, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0); err != nil {
+		t.Skip("process_vm_readv: ", err)
+	}
+}
+
 func TestLongTransfersTakeTheMethodThatIsAskedFor(t *testing.T) {
+	needDirect(t)
 	for method, direct := range map[shm.Method]uint64{shm.Direct: 2 * long, shm.Rings: 0, shm.Streams: 0} {
 		a, b := newPair(t, shm.Config{Method: method})
 		sent, memory, back := verbstest.Bytes(1, long), make([]byte, long), make([]byte, long)
@@ -49,6 +58,7 @@ func TestLongTransfersTakeTheMethodThatIsAskedFor(t *testing.T) {
 }
 
 func TestLongWritesTryEachMethod(t *testing.T) {
+	needDirect(t)
 	const writes = 10
 	a, b := newPair(t, shm.Config{})
 	memory := make([]byte, long)
