@@ -16,8 +16,10 @@ func TestN7IncastSlowsTheSenders(t *testing.T) {
 	testenv.Heavy(t)
 	t.Parallel()
 	eachWire(t, func(t *testing.T, wire mpi.Wire) {
-		const senders = 16
-		n := testenv.Scale(2*mib, 16*mib)
+		if wire != mpi.RoCE {
+			testenv.Slow(t)
+		}
+		const senders, n = 16, 16 * mib // the first windows overflow, which would be much of a shorter transfer
 		// Linux grants twice rmem_max.
 		network := newNetwork(wire, sim.Config{ReceiveBuffer: 2 * 208 * kib})
 		simulateOn(t, network, senders+1, func(world *mpi.Comm, _ *sim.Host) {

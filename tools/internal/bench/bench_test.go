@@ -116,7 +116,8 @@ func TestSendsOnTCPNeverOutrunTheReceives(t *testing.T) {
 
 func TestMoreRanks(t *testing.T) {
 	for _, c := range collectives {
-		assert.NotEmpty(t, measure(t, 3, brief(c.name(), "i"+c.name())))
+		// An overlap takes long to time, so the ordinary suite tries those only on two ranks.
+		assert.NotEmpty(t, measure(t, 3, testenv.Scale(brief(c.name()), brief(c.name(), "i"+c.name()))))
 	}
 	const windows, depth, pairs = 11, 4, 2
 	assert.Equal(t, windows*depth*pairs, measure(t, 2*pairs, brief("mpi-rate"))[0].Operations)
