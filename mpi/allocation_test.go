@@ -113,7 +113,7 @@ func TestSteadyTrafficAllocatesNothing(t *testing.T) {
 				if wire != mpi.RoCE {
 					testenv.Heavy(t)
 				}
-				requireNoAllocationPerRound(t, wire, w, steadyRounds, steadyRounds/4)
+				requireNoAllocationPerRound(t, wire, w, steadyRounds)
 			})
 		}
 	})
@@ -136,7 +136,7 @@ func TestSteadyBulkTrafficAllocatesNothing(t *testing.T) {
 		{"each collective", mpi.RoCE, eachCollective(eagerCount + 1)},
 	} {
 		for _, wire := range testenv.Scale([]mpi.Wire{c.usual}, mpi.Wires()) {
-			t.Run(c.name+"/"+wire.String(), func(t *testing.T) { requireNoAllocationPerRound(t, wire, c.workload, steadyRounds, steadyRounds/4) })
+			t.Run(c.name+"/"+wire.String(), func(t *testing.T) { requireNoAllocationPerRound(t, wire, c.workload, steadyRounds) })
 		}
 	}
 }

@@ -15,8 +15,10 @@ import (
 
 // requireNoAllocationPerRound takes several attempts, as the count is the process's, and a pool still grows when the timing
 // is new to it. An allocation for each round would show in all of them.
-func requireNoAllocationPerRound(t *testing.T, wire mpi.Wire, w workload, rounds, few int) {
+func requireNoAllocationPerRound(t *testing.T, wire mpi.Wire, w workload, rounds int) {
 	t.Helper()
+	const few = 100
+	require.Greater(t, rounds, 2*few)
 	least := math.MaxInt
 	for attempt := 0; attempt < 5 && least >= few; attempt++ {
 		measure(t, wire, w, rounds, func(play func()) {
@@ -39,5 +41,5 @@ func TestInterCollectivesAllocateNothing(t *testing.T) {
 			return errors.Join(c.Barrier(), mpi.Bcast(c, dst, either(side == 0, 0, mpi.Root)), mpi.Alltoall(c, dst, src),
 				mpi.Allgatherv(c, dst, blocks, src), wait(mpi.Iallreduce(c, dst, src, mpi.Sum)))
 		}
-	}, rounds, rounds/4)
+	}, rounds)
 }

@@ -31,5 +31,5 @@ func eachExchange(world *mpi.Comm) func() error {
 
 func TestRepeatedExchangesAllocateNothing(t *testing.T) {
 	const rounds = 1000
-	requireNoAllocationPerRound(t, mpi.RoCE, eachExchange, rounds, rounds/10)
+	requireNoAllocationPerRound(t, mpi.RoCE, eachExchange, rounds)
 }

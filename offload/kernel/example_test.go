@@ -14,7 +14,7 @@ func ExampleFor() {
 	}
 	a, b := []byte{1, 5, 3}, []byte{4, 2, 6}
 	greater.Apply(a, a, b)
-	fmt.Println(a)
+	fmt.Printf("%d\n", a)
 	// Output: [4 5 6]
 }
 
@@ -23,6 +23,6 @@ func ExampleOf() {
 	sum := kernel.Of(func(a, b uint8) uint8 { return a + min(b, 255-a) })
 	a, b := []byte{1, 200}, []byte{2, 100}
 	sum.Apply(a, a, b)
-	fmt.Println(a)
+	fmt.Printf("%d\n", a)
 	// Output: [3 255]
 }

@@ -34,7 +34,8 @@ func FuzzFlags(f *testing.F) {
 			}
 			if config, err := flags.config(2); err == nil {
 				network := sim.New(config)
-				require.NotEqual(t, network.NewHost().Listen().Addr(), network.NewHost().Listen().Addr())
+				first, second := network.NewHost(), network.NewHost()
+				require.NotEqual(t, first.Listen().Addr(), second.Listen().Addr())
 			}
 		})
 	})
