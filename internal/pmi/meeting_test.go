@@ -215,7 +215,7 @@ func TestBadMeetingVariablesAreNamed(t *testing.T) {
 		{"VERBENA_MEET_TIMEOUT", "60", `VERBENA_MEET_TIMEOUT="60" is not a time such as 90s`},
 		{"VERBENA_SECRET_FILE", "/no/such/secret", "VERBENA_SECRET_FILE: open /no/such/secret"},
 		{"VERBENA_SECRET_FILE", secretFile(t, "hunter2\n"), "has 7 bytes, and needs 16"},
-		{"VERBENA_SECRET_FILE", secretFile(t, strings.Repeat("x", 1<<17)), "has more than 65536 bytes"},
+		{"VERBENA_SECRET_FILE", secretFile(t, strings.Repeat("x", 1<<21)), "is larger than 1 MiB"},
 	} {
 		setMeeting(t, "1")
 		t.Setenv(test.name, test.value)
