@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
@@ -50,6 +51,9 @@ func TestSharedMemoryMixesWithTheNetwork(t *testing.T) {
 }
 
 func TestDeniedDirectCopiesGoThroughTheRingsS1(t *testing.T) {
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, 0); errno == unix.ENOSYS {
+		t.Skip("there is no seccomp, as in an emulator")
+	}
 	assert.Equal(t, proc.Outcome{Stdout: "rings\n"}, newJob(t, 2, scenario(t, "sandboxed", "-confined=2", count(mebibyte))...).Run())
 
 	o := newJob(t, 2, scenario(t, "sandboxed", "-confined=1", count(mebibyte))...).Run()
