@@ -46,10 +46,11 @@ type Manager struct {
 	addr     netip.AddrPort // the first rail's
 	outgoing []byte
 
-	handshakes map[uint32]*Handshake // by our communication ID
-	peers      map[remote]*Handshake // by the peer's queue pair, to know a repeated or stale REQ
-	lookups    map[uint32]*lookup
-	views      map[netip.AddrPort]mad.Route // of the peers behind a NAT
+	handshakes  map[uint32]*Handshake // by our communication ID
+	peers       map[remote]*Handshake // by the peer's queue pair, to know a repeated or stale REQ
+	lookups     map[uint32]*lookup
+	views       map[netip.AddrPort]knownView // of the peers behind a NAT
+	viewsLearnt uint64
 	requests
 }
 
@@ -64,7 +65,7 @@ func New(config Config) *Manager {
 	return &Manager{
 		Config: config, addr: config.Rails[0], outgoing: make([]byte, len(mad.MAD{})),
 		handshakes: map[uint32]*Handshake{}, peers: map[remote]*Handshake{}, lookups: map[uint32]*lookup{},
-		views: map[netip.AddrPort]mad.Route{}, requests: newRequests(),
+		views: map[netip.AddrPort]knownView{}, requests: newRequests(),
 	}
 }
 

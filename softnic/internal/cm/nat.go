@@ -2,6 +2,7 @@ package cm
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 
 	"github.com/verbena-mpi/verbena/softnic/internal/cm/mad"
@@ -12,8 +13,15 @@ import (
 // receiver will see, and receivers do nothing different. A dialler learns that route from the refusal of its first
 // request, and a listener from the request that follows, which is marked as translated.
 
-// maxViews bounds the peers behind a NAT.
-const maxViews = 1 << 16
+// keptViews is how many of the latest peers behind a NAT are remembered at least, besides those with a connection. Nothing
+// says when one that made a lookup has gone.
+const keptViews = 1 << 16
+
+// A knownView is a peer's route, and how many had been learnt when it was last confirmed.
+type knownView struct {
+	mad.Route
+	serial uint64
+}
 
 // NATRefused is the objection of a device with RefuseNAT.
 const NATRefused = "a NAT lies between the two devices, and RefuseNAT is set"
@@ -24,7 +32,7 @@ func (m *Manager) direct(to netip.AddrPort) mad.Route { return mad.Route{From: m
 // View is the route to a peer as that sees it.
 func (m *Manager) View(to netip.AddrPort) mad.Route {
 	if view, ok := m.views[to]; ok {
-		return view
+		return view.Route
 	}
 	return m.direct(to)
 }
@@ -33,9 +41,26 @@ func (m *Manager) View(to netip.AddrPort) mad.Route {
 func (m *Manager) Translates() bool { return len(m.views) > 0 }
 
 func (m *Manager) setView(peer netip.AddrPort, view mad.Route) {
-	if delete(m.views, peer); view != m.direct(peer) && m.usable(view) && len(m.views) < maxViews {
-		m.views[peer] = view
+	if view == m.direct(peer) || !m.usable(view) {
+		delete(m.views, peer)
+		return
 	}
+	if _, known := m.views[peer]; !known {
+		if m.viewsLearnt++; m.viewsLearnt%keptViews == 0 {
+			m.forgetViews()
+		}
+	}
+	m.views[peer] = knownView{view, m.viewsLearnt}
+}
+
+func (m *Manager) forgetViews() {
+	connected := map[netip.AddrPort]bool{}
+	for _, h := range m.handshakes {
+		connected[h.peer] = true
+	}
+	maps.DeleteFunc(m.views, func(peer netip.AddrPort, view knownView) bool {
+		return m.viewsLearnt-view.serial > keptViews && !connected[peer]
+	})
 }
 
 // usable reports whether a route is of this device's IP version.
