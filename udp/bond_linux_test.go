@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/udp"
+	"github.com/verbena-mpi/verbena/udp/fault"
 )
 
 func TestRailsOfOneSubnetLeaveByTheirOwnInterfaces(t *testing.T) {
@@ -19,7 +20,7 @@ func TestRailsOfOneSubnetLeaveByTheirOwnInterfaces(t *testing.T) {
 		require.NoError(t, err)
 		links = append(links, link)
 	}
-	bond, err := udp.Bond(links...)
+	bond, err := udp.Bond(links[0], fault.Wrap(links[1], 1, fault.Faults{}))
 	require.NoError(t, err)
 	defer bond.Close()
 	// The kernel asks for a neighbour on the interface that it has chosen. Nobody here has these addresses.

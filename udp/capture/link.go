@@ -42,6 +42,8 @@ func (r *Recorder) Wrap(inner udp.Link, protocol Protocol) udp.Link {
 	return l
 }
 
+func (l *link) Unwrap() udp.Link { return l.Link }
+
 // Rails returns links that record what they send.
 func (l *link) Rails() []udp.Link {
 	if len(l.rails) < 2 {

@@ -75,6 +75,9 @@ func newLink(link udp.Link, rules []rule, site Site, source rand.Source) *Link {
 	return l
 }
 
+// Unwrap returns the link beneath.
+func (l *Link) Unwrap() udp.Link { return l.Link }
+
 // Rails is [udp.Rails] of the link beneath. Sending meets no faults, so it may go round this one.
 func (l *Link) Rails() []udp.Link { return udp.Rails(l.Link) }
 
