@@ -160,5 +160,5 @@ type userTimer struct {
 
 func (t *userTimer) Reset(d time.Duration) {
 	t.e.dirty = true
-	t.Set(t.e.Now() + min(d, host.Never/2))
+	t.Set(timer.After(t.e.Now(), d))
 }

@@ -14,12 +14,7 @@ import (
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
-func (c *tcpConn) checkFree() error {
-	if state := c.qp.Attr.State; c.socket != nil || state > verbs.Init {
-		return fmt.Errorf("%w: queue pair %d is connecting, or in the state %v and not reset", verbs.ErrInvalid, c.qp.Num, state)
-	}
-	return nil
-}
+func (c *tcpConn) checkFree() error { return c.qp.CheckFree(c.socket != nil) }
 
 func (c *tcpConn) Connect(to netip.AddrPort, params verbs.ConnParams) error {
 	p := c.port

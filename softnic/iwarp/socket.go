@@ -12,7 +12,6 @@ import (
 	"github.com/verbena-mpi/verbena/softnic/internal/cm/mad"
 	"github.com/verbena-mpi/verbena/softnic/internal/timer"
 	"github.com/verbena-mpi/verbena/softnic/internal/transport"
-	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/udp/tcp"
 	"github.com/verbena-mpi/verbena/verbs"
 )
@@ -68,7 +67,7 @@ func (s *socket) enter(phase phase, patience time.Duration) {
 }
 
 func (s *socket) wait(patience time.Duration) {
-	s.timer.Set(s.port.core.Now() + min(patience, host.Never/2))
+	s.timer.Set(timer.After(s.port.core.Now(), patience))
 }
 
 func (s *socket) onTimeout() {

@@ -9,7 +9,6 @@ import (
 	"github.com/verbena-mpi/verbena/iwarp/rdmap"
 	"github.com/verbena-mpi/verbena/softnic/internal/queue"
 	"github.com/verbena-mpi/verbena/softnic/internal/timer"
-	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
@@ -192,7 +191,7 @@ func (s *source) close() {
 
 func (s *source) deadline() time.Duration {
 	if s.open {
-		return s.heard + min(s.conn.qp.MessageTimeout, host.Never/2)
+		return timer.After(s.heard, s.conn.qp.MessageTimeout)
 	}
 	return s.heard + spell
 }

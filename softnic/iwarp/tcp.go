@@ -12,7 +12,6 @@ import (
 	"github.com/verbena-mpi/verbena/iwarp/rdmap"
 	"github.com/verbena-mpi/verbena/softnic/internal/cm"
 	"github.com/verbena-mpi/verbena/softnic/internal/queue"
-	"github.com/verbena-mpi/verbena/softnic/internal/reliable"
 	"github.com/verbena-mpi/verbena/softnic/internal/transport"
 	"github.com/verbena-mpi/verbena/udp/tcp"
 	"github.com/verbena-mpi/verbena/verbs"
@@ -59,7 +58,7 @@ const (
 
 // NewTCP returns the standard transport, for softnic.Open. It owns the link.
 func NewTCP(link tcp.Link, config TCPConfig) transport.Transport {
-	config.Patience, config.RTR = cmp.Or(config.Patience, reliable.DefaultPatience), cmp.Or(config.RTR, mpa.AnyRTR)
+	config.RTR = cmp.Or(config.RTR, mpa.AnyRTR)
 	gate := cm.Gate{Key: config.Key, PeerKey: config.PeerKey, AdmitStandard: config.AdmitStandard, RefuseNAT: config.RefuseNAT}
 	return &tcpPort{link: link, config: config, gate: gate}
 }
@@ -89,8 +88,12 @@ type tcpPort struct {
 }
 
 func (p *tcpPort) Start(core transport.Core, hub *queue.Hub) (verbs.Limits, error) {
-	if p.config.Patience < 0 || p.config.RTR&^mpa.AnyRTR != 0 {
-		return verbs.Limits{}, fmt.Errorf("%w: the patience is negative, or the RTR is unknown", verbs.ErrInvalid)
+	if p.config.RTR&^mpa.AnyRTR != 0 {
+		return verbs.Limits{}, fmt.Errorf("%w: unknown kinds of RTR: %#x", verbs.ErrInvalid, p.config.RTR)
+	}
+	var err error
+	if p.config.Patience, err = transport.Patience(p.config.Patience); err != nil {
+		return verbs.Limits{}, err
 	}
 	marks, err := transport.NewMarks(p.config.DSCP)
 	if err != nil {

@@ -1,7 +1,6 @@
 package iwarp
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -15,7 +14,6 @@ import (
 	"github.com/verbena-mpi/verbena/softnic/internal/pmtu"
 	"github.com/verbena-mpi/verbena/softnic/internal/queue"
 	"github.com/verbena-mpi/verbena/softnic/internal/rail"
-	"github.com/verbena-mpi/verbena/softnic/internal/reliable"
 	"github.com/verbena-mpi/verbena/softnic/internal/transport"
 	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/udp/recovery"
@@ -47,7 +45,6 @@ const headroom = dgram.Overhead + rdmap.UntaggedLen
 
 // NewUDP returns the datagram transport, for softnic.Open. It owns the link.
 func NewUDP(link udp.Link, config UDPConfig) transport.Transport {
-	config.Patience = cmp.Or(config.Patience, reliable.DefaultPatience)
 	return &udpPort{link: link, config: config}
 }
 
@@ -89,8 +86,9 @@ func (p *udpPort) Start(core transport.Core, hub *queue.Hub) (verbs.Limits, erro
 	if limits.Datagram < transport.MinPathMTU+headroom {
 		return verbs.Limits{}, fmt.Errorf("iwarp: the link carries datagrams of %d bytes, and needs %d", limits.Datagram, transport.MinPathMTU+headroom)
 	}
-	if config.Patience < 0 {
-		return verbs.Limits{}, fmt.Errorf("%w: the patience is negative: %v", verbs.ErrInvalid, config.Patience)
+	var err error
+	if config.Patience, err = transport.Patience(config.Patience); err != nil {
+		return verbs.Limits{}, err
 	}
 	marks, err := transport.NewMarks(config.DSCP)
 	if err != nil {

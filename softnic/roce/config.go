@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/verbena-mpi/verbena/softnic/internal/cm"
-	"github.com/verbena-mpi/verbena/softnic/internal/reliable"
+	"github.com/verbena-mpi/verbena/softnic/internal/transport"
 	"github.com/verbena-mpi/verbena/udp/recovery"
 	"github.com/verbena-mpi/verbena/verbs"
 )
@@ -34,7 +34,7 @@ const (
 )
 
 // DefaultPatience is 40 s.
-const DefaultPatience = reliable.DefaultPatience
+const DefaultPatience = transport.DefaultPatience
 
 // Config describes a transport. The zero value suits a link on loopback.
 type Config struct {

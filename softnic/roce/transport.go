@@ -7,7 +7,6 @@
 package roce
 
 import (
-	"cmp"
 	"fmt"
 	"net/netip"
 
@@ -25,7 +24,6 @@ const maxMessage = 1 << 31
 
 // New returns a transport for softnic.Open. It owns the link.
 func New(link udp.Link, config Config) transport.Transport {
-	config.Patience = cmp.Or(config.Patience, DefaultPatience)
 	return &port{link: link, addr: link.Addr(), config: config}
 }
 
@@ -54,8 +52,9 @@ func (p *port) Start(core transport.Core, hub *queue.Hub) (verbs.Limits, error) 
 	if limits.Datagram < least {
 		return verbs.Limits{}, fmt.Errorf("roce: the link carries datagrams of %d bytes, and RoCE needs %d", limits.Datagram, least)
 	}
-	if config.Patience < 0 {
-		return verbs.Limits{}, fmt.Errorf("%w: the patience is negative: %v", verbs.ErrInvalid, config.Patience)
+	var err error
+	if config.Patience, err = transport.Patience(config.Patience); err != nil {
+		return verbs.Limits{}, err
 	}
 	marks, err := transport.NewMarks(config.DSCP)
 	if err != nil {

@@ -25,12 +25,7 @@ type handshake struct {
 	peerData []byte
 }
 
-func (c *conn) checkFree() error {
-	if state := c.qp.Attr.State; c.route != undecided || state > verbs.Init {
-		return fmt.Errorf("%w: queue pair %d is connecting, or in the state %v and not reset", verbs.ErrInvalid, c.qp.Num, state)
-	}
-	return nil
-}
+func (c *conn) checkFree() error { return c.qp.CheckFree(c.route != undecided) }
 
 func (c *conn) Connect(to netip.AddrPort, params verbs.ConnParams) error {
 	if err := c.checkFree(); err != nil {
@@ -156,7 +151,7 @@ func (c *conn) agree(g *greeting) {
 	attr.ResponderResources = int(min(own.ResponderResources, g.InitiatorDepth))
 	attr.RNRDelay, attr.RNRRetry = c.params.RNRDelay, g.RNRRetry
 	attr.AckTimeout, attr.RetryCount = c.params.AckTimeout, c.params.RetryCount
-	c.peerData, c.link.rnrLimit = g.privateData, own.RNRRetry.Count()
+	c.peerData, c.link.rnrRetry = g.privateData, own.RNRRetry
 	c.qp.Enter(verbs.RTS, nil)
 }
 

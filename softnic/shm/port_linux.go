@@ -3,7 +3,6 @@
 package shm
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/verbena-mpi/verbena/softnic/internal/cm"
 	"github.com/verbena-mpi/verbena/softnic/internal/queue"
-	"github.com/verbena-mpi/verbena/softnic/internal/reliable"
 	"github.com/verbena-mpi/verbena/softnic/internal/timer"
 	"github.com/verbena-mpi/verbena/softnic/internal/transport"
 	"github.com/verbena-mpi/verbena/softnic/shm/internal/unixsock"
@@ -24,7 +22,6 @@ const Available = true
 
 // Wrap returns a transport for softnic.Open. It owns the network's, and has its address and limits.
 func Wrap(network transport.Transport, config Config) transport.Transport {
-	config.Patience = cmp.Or(config.Patience, reliable.DefaultPatience)
 	return &port{Transport: network, config: config, gate: cm.Gate{Key: config.Key, PeerKey: config.PeerKey}}
 }
 
@@ -63,8 +60,11 @@ func (p *port) Start(core transport.Core, hub *queue.Hub) (verbs.Limits, error) 
 	if err != nil {
 		return limits, err
 	}
-	if p.config.Patience < 0 || p.config.Peers < 0 || p.config.Method >= numMethods {
-		return limits, fmt.Errorf("%w: the patience or the number of peers is negative, or the method is unknown", verbs.ErrInvalid)
+	if p.config.Patience, err = transport.Patience(p.config.Patience); err != nil {
+		return limits, err
+	}
+	if p.config.Peers < 0 || p.config.Method >= numMethods {
+		return limits, fmt.Errorf("%w: the number of peers is negative, or the method is unknown", verbs.ErrInvalid)
 	}
 	poller, err := unixsock.NewPoller()
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/verbena-mpi/verbena/softnic/internal/memory"
 	"github.com/verbena-mpi/verbena/softnic/internal/timer"
+	"github.com/verbena-mpi/verbena/softnic/internal/transport"
 	"github.com/verbena-mpi/verbena/softnic/shm/internal/ring"
 	"github.com/verbena-mpi/verbena/verbs"
 )
@@ -20,8 +21,9 @@ type responder struct {
 	cold       bool // its target is not in the cache
 	awaitsPeer bool // it is stalled until the peer's status changes
 
-	rnrTimer           *timer.Timer
-	rnrTries, rnrLimit int
+	rnrTimer *timer.Timer
+	rnrTries int
+	rnrRetry verbs.Retries
 
 	serving transfer // the oldest request, if it is direct
 	loan    memory.Loan
@@ -223,7 +225,6 @@ func (l *link) access(params *ring.Params, n int, right verbs.Access) ([]byte, b
 
 // awaitReceive tries the oldest cell again later, as often as a peer on the network would.
 func (l *link) awaitReceive() bool {
-	const withoutEnd = 7
 	const why = "no receive is posted, or the completion queue is full"
 	if !l.port.hub.Limits.Features.Has(verbs.HasRNR) {
 		l.qp.Counters.Unreceived++
@@ -232,7 +233,7 @@ func (l *link) awaitReceive() bool {
 	l.qp.Counters.RNRsSent++
 	l.own.rnrs.Add(1)
 	l.announce()
-	if l.rnrTries++; l.rnrTries > l.rnrLimit && l.rnrLimit != withoutEnd {
+	if l.rnrTries++; transport.RefusedTooOften(l.rnrTries, l.rnrRetry) {
 		return l.refuse(verbs.RNRRetryExceeded, why)
 	}
 	if l.stalled = true; l.rnrTimer == nil {

@@ -3,7 +3,6 @@ package cm
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"net/netip"
 
@@ -45,10 +44,7 @@ func (g Gate) For(peer netip.AddrPort) Gate {
 // Prove binds a message to the key and to its two addresses, so that a recorded one is of no use from elsewhere.
 func (g Gate) Prove(from, to netip.AddrPort, message []byte) []byte {
 	mac := hmac.New(sha256.New, g.Key)
-	for _, addr := range [...]netip.AddrPort{from, to} {
-		ip := addr.Addr().As16()
-		mac.Write(binary.BigEndian.AppendUint16(ip[:], addr.Port()))
-	}
+	mac.Write(mad.AppendAddr(mad.AppendAddr(nil, from), to))
 	mac.Write(message)
 	return mac.Sum(nil)[:mad.ProofLen]
 }

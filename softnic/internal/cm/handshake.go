@@ -107,8 +107,8 @@ func (h *Handshake) Reset() {
 // prepare draws the numbers that a stranger must not guess, if the queue pair is free to connect.
 func (h *Handshake) prepare() error {
 	m := h.manager
-	if state := h.qp.Attr.State; h.phase != unmanaged || state > verbs.Init {
-		return fmt.Errorf("%w: queue pair %d is connecting, or in the state %v and not reset", verbs.ErrInvalid, h.qp.Num, state)
+	if err := h.qp.CheckFree(h.phase != unmanaged); err != nil {
+		return err
 	}
 	random, psn := m.Core.Rand(), m.FirstPSN
 	for h.localID == 0 || m.handshakes[h.localID] != nil {

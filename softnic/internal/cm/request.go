@@ -11,7 +11,6 @@ import (
 
 	"github.com/verbena-mpi/verbena/softnic/internal/cm/mad"
 	"github.com/verbena-mpi/verbena/softnic/internal/timer"
-	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
@@ -67,7 +66,7 @@ func (r *record) concerns(message *mad.Message) bool {
 func (m *Manager) remember(caller remote, life time.Duration) *record {
 	r := &record{caller: caller}
 	m.byCaller[caller], r.expiry = r, m.Core.NewTimer(verbs.JobFunc(func() { m.expire(r) }))
-	r.expiry.Set(m.Core.Now() + min(life, host.Never/2))
+	r.expiry.Set(timer.After(m.Core.Now(), life))
 	return r
 }
 

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/verbena-mpi/verbena/softnic/internal/memory"
@@ -145,6 +146,14 @@ func (p *Pair) Memory(key verbs.RKey, addr uint64, n int, right verbs.Access) ([
 		return nil, memory.Granted
 	}
 	return p.Domain.Access(&p.Windows, key, addr, n, right)
+}
+
+// CheckFree refuses to connect a pair that has not been reset, or that its transport knows to be connecting.
+func (p *Pair) CheckFree(connecting bool) error {
+	if connecting || p.Attr.State > verbs.Init {
+		return fmt.Errorf("%w: queue pair %d is connecting, or in the state %v and not reset", verbs.ErrInvalid, p.Num, p.Attr.State)
+	}
+	return nil
 }
 
 // Receives reports whether the state is one that serves peers.

@@ -14,9 +14,6 @@ import (
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
-// DefaultPatience outlasts a debugger's breakpoint or a long pause of the peer's host.
-const DefaultPatience = 40 * time.Second
-
 // stall is the silence from which a channel counts as stalled.
 const stall = 10 * time.Millisecond
 
@@ -172,9 +169,7 @@ func (c *Channel) Taken(next uint32) {
 
 // OnNotReady records that the peer had no receive for a packet, and reports whether that was once too often.
 func (c *Channel) OnNotReady(now time.Duration, seq recovery.Seq, pause time.Duration, retries verbs.Retries) bool {
-	const endless = 7
-	times := c.Sender.Refused(now, seq, pause)
-	return retries.Count() != endless && times > retries.Count()
+	return transport.RefusedTooOften(c.Sender.Refused(now, seq, pause), retries)
 }
 
 // Received follows each packet that arrives. In an exchange of single messages, that leaves nothing to send.

@@ -9,6 +9,9 @@ import (
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
+// After is the deadline d from now. It cuts a wait that is so long that the sum could overflow.
+func After(now, d time.Duration) time.Duration { return now + min(d, host.Never/2) }
+
 // A Queue holds the timers that are set. Its zero value is empty.
 type Queue struct {
 	timers byDeadline

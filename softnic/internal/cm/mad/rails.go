@@ -36,7 +36,7 @@ type Via struct {
 const (
 	railsMagic     = 'R'
 	railsHeaderLen = 8
-	railLen        = 16 + 2 + 2
+	railLen        = addrLen + 2
 )
 
 // Append encodes r, if it has addresses.
@@ -47,8 +47,7 @@ func (r *Rails) Append(b []byte) []byte {
 	be := binary.BigEndian
 	b = be.AppendUint32(append(b, railsMagic, byte(len(r.Addrs)), r.Own, r.Current), r.Epoch)
 	for _, addr := range r.Addrs {
-		ip := addr.Addr().As16()
-		b = append(be.AppendUint16(append(b, ip[:]...), addr.Port()), 0, 0)
+		b = append(AppendAddr(b, addr), 0, 0)
 	}
 	return b
 }
@@ -61,9 +60,9 @@ func (r *Rails) decode(b []byte) bool {
 	be := binary.BigEndian
 	*r = Rails{Addrs: make([]netip.AddrPort, b[1]), Choice: Choice{be.Uint32(b[4:]), b[2], b[3]}}
 	for i := range r.Addrs {
-		rail := b[railsHeaderLen+i*railLen:]
-		if ip, port := netip.AddrFrom16([16]byte(rail)).Unmap(), be.Uint16(rail[16:]); port != 0 && !ip.IsUnspecified() && !ip.IsMulticast() {
-			r.Addrs[i] = netip.AddrPortFrom(ip, port)
+		addr := parseAddr(b[railsHeaderLen+i*railLen:])
+		if ip := addr.Addr(); addr.Port() != 0 && !ip.IsUnspecified() && !ip.IsMulticast() {
+			r.Addrs[i] = addr
 		}
 	}
 	return r.Addrs[0].IsValid()

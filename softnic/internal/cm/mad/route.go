@@ -11,32 +11,38 @@ type Route struct {
 	From, To netip.AddrPort
 }
 
-// RouteLen is the size of an encoded route.
-const RouteLen = 2*(16+2) + 4
+const (
+	addrLen  = 16 + 2
+	routeLen = 2*addrLen + 4
+)
+
+// AppendAddr encodes an address as a GID, and then its port.
+func AppendAddr(b []byte, addr netip.AddrPort) []byte {
+	ip := addr.Addr().As16()
+	return binary.BigEndian.AppendUint16(append(b, ip[:]...), addr.Port())
+}
+
+func parseAddr(b []byte) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom16([16]byte(b)).Unmap(), binary.BigEndian.Uint16(b[16:]))
+}
 
 // Back is the route of an answer.
 func (r Route) Back() Route { return Route{r.To, r.From} }
 
 // Append encodes the route with a CRC, which tells it from other bytes and guards it in a packet whose own cannot.
 func (r Route) Append(b []byte) []byte {
-	be, start := binary.BigEndian, len(b)
-	for _, end := range [...]netip.AddrPort{r.From, r.To} {
-		ip := end.Addr().As16()
-		b = be.AppendUint16(append(b, ip[:]...), end.Port())
-	}
-	return be.AppendUint32(b, crc32.ChecksumIEEE(b[start:]))
+	start := len(b)
+	b = AppendAddr(AppendAddr(b, r.From), r.To)
+	return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b[start:]))
 }
 
 // CutRoute takes a route off the end of b, if there is one.
 func CutRoute(b []byte) (rest []byte, route Route) {
-	be, at := binary.BigEndian, len(b)-RouteLen
+	be, at := binary.BigEndian, len(b)-routeLen
 	if at < 0 || crc32.ChecksumIEEE(b[at:len(b)-4]) != be.Uint32(b[len(b)-4:]) {
 		return b, route
 	}
-	end := func(b []byte) netip.AddrPort {
-		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(b)).Unmap(), be.Uint16(b[16:]))
-	}
-	return b[:at], Route{end(b[at:]), end(b[at+18:])}
+	return b[:at], Route{parseAddr(b[at:]), parseAddr(b[at+addrLen:])}
 }
 
 // The flag in the block that marks a translated request.
@@ -65,14 +71,14 @@ func (m *Message) Stated(mad *MAD, arrivedAt uint16) Route {
 
 // information returns that of a REJ or a SIDR_REP, as far as a route takes it, and sets its length if asked to.
 func (m *Message) information(b []byte, claim bool) []byte {
-	length, code, at := &b[9], byte(RouteLen<<1), 12
+	length, code, at := &b[9], byte(routeLen<<1), 12
 	if m.Attribute == SIDRREP {
-		length, code, at = &b[5], RouteLen, 24
+		length, code, at = &b[5], routeLen, 24
 	}
 	if claim {
 		*length = code
 	}
-	return b[at:][:RouteLen]
+	return b[at:][:routeLen]
 }
 
 func (m *Message) encodeRoute(mad *MAD, to netip.AddrPort) {
