@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"unsafe"
+
+	"github.com/verbena-mpi/verbena/internal/enum"
 )
 
 // A Buffer is memory that tasks move data through.
@@ -35,7 +37,7 @@ const (
 
 var slotNames = []string{Src: "Src", Dst: "Dst", Scratch: "Scratch"}
 
-func (s Slot) String() string { return nameOf(slotNames, "Slot", s) }
+func (s Slot) String() string { return enum.Name(slotNames, s, "Slot(%d)") }
 
 // A Ref names Len bytes of a slot, from Offset on.
 type Ref struct {
@@ -57,12 +59,4 @@ func (r Ref) valid() bool {
 
 func (r Ref) overlaps(s Ref) bool {
 	return r.Slot == s.Slot && max(r.Offset, s.Offset) < min(r.End(), s.End())
-}
-
-// nameOf returns the name of a constant, or its type and number if it has none.
-func nameOf[T ~uint8](names []string, typeName string, v T) string {
-	if int(v) < len(names) && names[v] != "" {
-		return names[v]
-	}
-	return fmt.Sprintf("%s(%d)", typeName, uint8(v))
 }

@@ -1,6 +1,10 @@
 package offload
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/verbena-mpi/verbena/internal/enum"
+)
 
 // A List is an immutable graph of tasks. A run of it ends when every task is done, save the WAITs that [Builder.Any] has
 // made needless.
@@ -67,7 +71,7 @@ var opcodeNames = []string{
 	Multicast: "MULTICAST", Wait: "WAIT", EnableSends: "SEND_EN", EnableRecvs: "RECV_EN",
 }
 
-func (op Opcode) String() string { return nameOf(opcodeNames, "Opcode", op) }
+func (op Opcode) String() string { return enum.Name(opcodeNames, op, "Opcode(%d)") }
 
 func (op Opcode) isLocal() bool { return op < Recv }
 

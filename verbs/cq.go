@@ -1,6 +1,10 @@
 package verbs
 
-import "context"
+import (
+	"context"
+
+	"github.com/verbena-mpi/verbena/internal/enum"
+)
 
 // A CQ is a completion queue. It never loses a completion: while it is full, its queue pairs refuse new sends with
 // [ErrQueueFull] and treat new messages as if no receive were posted, and it grows to hold the work already begun.
@@ -118,4 +122,4 @@ var statusTexts = [...]string{
 }
 
 // Error makes a Status the cause of an [Event], for errors.Is.
-func (s Status) Error() string { return name(statusTexts[:], s, "status") }
+func (s Status) Error() string { return enum.Name(statusTexts[:], s, "status %d") }

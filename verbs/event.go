@@ -1,5 +1,7 @@
 package verbs
 
+import "github.com/verbena-mpi/verbena/internal/enum"
+
 // An EventKind is a change to a queue pair or a shared receive queue.
 type EventKind uint8
 
@@ -22,7 +24,7 @@ const (
 )
 
 func (k EventKind) String() string {
-	return name([]string{"established", "disconnected", "failed", "drained", "last receive", "limit reached", "path migrated"}, k, "event")
+	return enum.Name([]string{"established", "disconnected", "failed", "drained", "last receive", "limit reached", "path migrated"}, k, "event %d")
 }
 
 // An Event is an asynchronous event. It follows the completions that the change caused.

@@ -1,5 +1,7 @@
 package verbs
 
+import "github.com/verbena-mpi/verbena/internal/enum"
+
 // These are what task lists need of a device. Programs use package offload/direct, which is built on them.
 
 // A Side is one of a queue pair's two work queues.
@@ -11,7 +13,9 @@ const (
 	Recvs
 )
 
-func (s Side) String() string { return name([]string{"send queue", "receive queue"}, s, "side") }
+func (s Side) String() string {
+	return enum.Name([]string{"send queue", "receive queue"}, s, "side %d")
+}
 
 // QPInfo is a queue pair at one moment.
 type QPInfo struct {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/netip"
 	"time"
+
+	"github.com/verbena-mpi/verbena/internal/enum"
 )
 
 // A QPN is a queue pair's 24-bit number.
@@ -29,7 +31,7 @@ const (
 // Connected reports whether a queue pair of the type has one peer.
 func (t QPType) Connected() bool { return t < UD }
 
-func (t QPType) String() string { return name([]string{"RC", "UC", "UD", "RD"}, t, "type") }
+func (t QPType) String() string { return enum.Name([]string{"RC", "UC", "UD", "RD"}, t, "type %d") }
 
 // A QP is a queue pair. Either the connection manager makes it ready, by Connect or Accept, or the program does, by
 // Modify. It takes receives from the state [Init] on, and sends from [RTS] on.

@@ -1,8 +1,9 @@
 package verbs
 
 import (
-	"fmt"
 	"net/netip"
+
+	"github.com/verbena-mpi/verbena/internal/enum"
 )
 
 // An Opcode says what a work request does.
@@ -42,14 +43,7 @@ var opcodeNames = [...]string{
 	"task list",
 }
 
-func (o Opcode) String() string { return name(opcodeNames[:], o, "opcode") }
-
-func name[T ~uint8](names []string, value T, kind string) string {
-	if int(value) < len(names) && names[value] != "" {
-		return names[value]
-	}
-	return fmt.Sprintf("%s %d", kind, uint8(value))
-}
+func (o Opcode) String() string { return enum.Name(opcodeNames[:], o, "opcode %d") }
 
 // SendFlags change how a request is carried out.
 type SendFlags uint8

@@ -3,6 +3,8 @@ package verbs
 import (
 	"net/netip"
 	"time"
+
+	"github.com/verbena-mpi/verbena/internal/enum"
 )
 
 // A State is a queue pair's. The way to a working one is Reset, Init, RTR, RTS. Besides, Init, RTS and SQD may move to
@@ -27,7 +29,7 @@ const (
 )
 
 func (s State) String() string {
-	return name([]string{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"}, s, "state")
+	return enum.Name([]string{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"}, s, "state %d")
 }
 
 // QPAttr is a queue pair's state and attributes. Zero means the default, so one value serves all of the way to RTS:

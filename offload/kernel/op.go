@@ -1,6 +1,6 @@
 package kernel
 
-import "fmt"
+import "github.com/verbena-mpi/verbena/internal/enum"
 
 // An Op is a reduction operator.
 type Op uint8
@@ -36,11 +36,4 @@ var opNames = []string{
 	MinLoc: "MinLoc", MaxLoc: "MaxLoc",
 }
 
-func (op Op) String() string { return nameOf(opNames, "Op", op) }
-
-func nameOf[T ~uint8](names []string, typeName string, v T) string {
-	if int(v) < len(names) && names[v] != "" {
-		return names[v]
-	}
-	return fmt.Sprintf("%s(%d)", typeName, uint8(v))
-}
+func (op Op) String() string { return enum.Name(opNames, op, "Op(%d)") }

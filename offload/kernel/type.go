@@ -1,5 +1,7 @@
 package kernel
 
+import "github.com/verbena-mpi/verbena/internal/enum"
+
 // A Type is the type of the elements that a [Kernel] reduces.
 type Type uint8
 
@@ -44,7 +46,7 @@ func (t Type) String() string {
 	if t&locFlag != 0 {
 		return "Loc[" + (t &^ locFlag).String() + "]"
 	}
-	return nameOf(typeNames, "Type", t)
+	return enum.Name(typeNames, t, "Type(%d)")
 }
 
 // Size returns the bytes in one element, or 0 if t is not a known type.

@@ -18,7 +18,7 @@ func FuzzRecord(f *testing.F) {
 			p.Remark = clip(p.Remark)
 			require.Equal(t, p, again)
 		} else if len(record) > 0 && record[0] == linkRecord {
-			whole := len(record) - (len(record)-1)%addrSize
+			whole := len(record) - (len(record)-1)%addrLen
 			require.Equal(t, record[:whole], appendLink(nil, parseLink(record)))
 		}
 	})

@@ -65,7 +65,7 @@ func read(t *testing.T, file []byte) (packets []string) {
 		}
 		require.NoError(t, err)
 		_, remark, _ := strings.Cut(strings.Join(options.Comments, ""), ";")
-		packets = append(packets, string(frame[ipv4Size+udpSize:])+remark)
+		packets = append(packets, string(frame[ipv4Len+udpLen:])+remark)
 	}
 }
 

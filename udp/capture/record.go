@@ -11,8 +11,8 @@ const (
 	linkRecord = iota
 	packetRecord
 
-	addrSize = 18
-	headSize = 1 + 2*addrSize + 25
+	addrLen = 18
+	headLen = 1 + 2*addrLen + 25
 )
 
 var errRecord = errors.New("a record is malformed")
@@ -26,7 +26,7 @@ func appendLink(b []byte, addrs []netip.AddrPort) []byte {
 }
 
 func parseLink(record []byte) (addrs []netip.AddrPort) {
-	for b := record[1:]; len(b) >= addrSize; b = b[addrSize:] {
+	for b := record[1:]; len(b) >= addrLen; b = b[addrLen:] {
 		addrs = append(addrs, parseAddr(b))
 	}
 	return addrs
@@ -43,17 +43,17 @@ func appendHead(b []byte, p *Packet) []byte {
 
 // parsePacket returns a packet that refers to the record.
 func parsePacket(record []byte) (Packet, error) {
-	const maxData = 1<<16 - 1 - udpSize
-	if len(record) < headSize || record[0] != packetRecord {
+	const maxData = 1<<16 - 1 - udpLen
+	if len(record) < headLen || record[0] != packetRecord {
 		return Packet{}, errRecord
 	}
-	b, rest := record[1+2*addrSize:], record[headSize:]
+	b, rest := record[1+2*addrLen:], record[headLen:]
 	remark := int(le.Uint16(b[18:]))
 	if remark > len(rest) || len(rest)-remark > maxData {
 		return Packet{}, errRecord
 	}
 	return Packet{
-		Src: parseAddr(record[1:]), Dst: parseAddr(record[1+addrSize:]),
+		Src: parseAddr(record[1:]), Dst: parseAddr(record[1+addrLen:]),
 		Time: time.Unix(0, int64(le.Uint64(b))), Segment: Segment{Seq: le.Uint32(b[8:]), Ack: le.Uint32(b[12:]), Flags: b[22]},
 		ID: le.Uint16(b[16:]), Protocol: Protocol(b[20]), DSCP: b[21], Inbound: b[23] != 0, Congested: b[24] != 0,
 		Remark: string(rest[:remark]), Data: rest[remark:],

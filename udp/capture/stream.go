@@ -11,7 +11,7 @@ import (
 )
 
 // maxSegment is the most that an IPv4 packet has room for, rounded down to whole words.
-const maxSegment = (1<<16 - 1 - ipv4Size - tcpSize) &^ 3
+const maxSegment = (1<<16 - 1 - ipv4Len - tcpLen) &^ 3
 
 // WrapTCP returns a link that records what another's connections carry. Each read and write becomes a segment, which
 // acknowledges what has been read. The kernel's own segments and retransmissions do not show.

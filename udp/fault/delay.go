@@ -2,10 +2,8 @@ package fault
 
 import (
 	"bytes"
-	"os"
 	"slices"
 	"sort"
-	"sync"
 	"time"
 
 	"github.com/verbena-mpi/verbena/udp"
@@ -20,11 +18,7 @@ const maxDelayed = 64 << 20
 type delayLine struct {
 	waiting []delayed // the earliest first
 	bytes   int
-	timer   *time.Timer
-
-	mu   sync.Mutex // guards the fields below, which the timer reads
-	bell *bell.Bell // nil once closed
-	at   time.Duration
+	bell    *bell.Timer
 }
 
 type delayed struct {
@@ -33,17 +27,11 @@ type delayed struct {
 }
 
 func newDelayLine() (*delayLine, error) {
-	b, err := bell.New()
+	b, err := bell.NewTimer(host.System{}.Now)
 	if err != nil {
 		return nil, err
 	}
-	d := &delayLine{bell: b, at: host.Never}
-	d.timer = time.AfterFunc(host.Never, func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.update()
-	})
-	return d, nil
+	return &delayLine{bell: b}, nil
 }
 
 func (d *delayLine) now() time.Duration { return host.System{}.Now() }
@@ -72,33 +60,10 @@ func (d *delayLine) release(pass func(udp.Run)) {
 		pass(first.Run)
 		d.bytes, first.Data = d.bytes-udp.Footprint(len(first.Data)), nil
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if next != d.at {
-		d.at = next
-		d.update()
-	}
-}
-
-// update goes by the clock, as the timer may have fired for an earlier setting.
-func (d *delayLine) update() {
-	if d.bell == nil {
-		return
-	}
-	left := d.at - d.now()
-	if d.bell.Set(left <= 0); left > 0 {
-		d.timer.Reset(left)
-	}
+	d.bell.Set(next)
 }
 
 func (d *delayLine) close() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	b := d.bell
-	if b == nil {
-		return os.ErrClosed
-	}
-	d.bell, d.waiting = nil, nil
-	d.timer.Stop()
-	return b.Close()
+	d.waiting = nil
+	return d.bell.Close()
 }

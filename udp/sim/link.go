@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/udp"
 )
 
@@ -36,7 +37,7 @@ type link struct {
 	fds     []int     // theirs
 	turn    int       // the socket that was read last
 
-	unsent      fifo[charge]
+	unsent      fifo.Queue[charge]
 	unsentBytes int
 
 	batch *batchBuffer // lent to the caller of Receive, or nil
@@ -112,8 +113,8 @@ func (l *link) Send(runs []udp.Run) (int, error) {
 		return 0, os.ErrClosed
 	}
 	n := l.host.net
-	for l.unsent.len() > 0 && l.unsent.first().until <= n.now {
-		l.unsentBytes -= l.unsent.pop().bytes
+	for l.unsent.Len() > 0 && l.unsent.At(0).until <= n.now {
+		l.unsentBytes -= l.unsent.Pop().bytes
 	}
 	for i, run := range runs {
 		if err := l.limits.Check(&run); err != nil {
@@ -132,7 +133,7 @@ func (l *link) Send(runs []udp.Run) (int, error) {
 			c.bytes += udp.Footprint(len(data))
 		}
 		if c.until > n.now {
-			l.unsent.push(c)
+			l.unsent.Push(c)
 			l.unsentBytes += c.bytes
 		}
 	}

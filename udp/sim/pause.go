@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/verbena-mpi/verbena/internal/fifo"
+)
 
 // Priority flow control (IEEE 802.1Qbb). A switch counts the bytes of each class that it holds from each cable. Above a
 // threshold it asks the port at the other end to pause that class, and below a lower one to go on. It has room for whatever
@@ -21,7 +25,7 @@ type gate struct {
 
 // A lane is one class on one direction of a cable.
 type lane struct {
-	waiting fifo[*datagram]
+	waiting fifo.Queue[*datagram]
 	paused  bool
 	// What the switch at the far end holds from the lane, and whether it has asked for a pause.
 	held  int
@@ -51,7 +55,7 @@ func (n *Network) enqueue(d *datagram, o outlet) {
 		n.hold(d, size)
 	}
 	g.bytes += size
-	g.lanes[d.class].waiting.push(d)
+	g.lanes[d.class].waiting.Push(d)
 	g.sendNext(n)
 }
 
@@ -89,8 +93,8 @@ func (f *pauseFrame) fire(n *Network) {
 func (g *gate) sendNext(n *Network) {
 	for i := 0; i < classes && g.sending == nil && g.bytes > 0; i++ {
 		g.turn = (g.turn + 1) % classes
-		if l := &g.lanes[g.turn]; l.waiting.len() > 0 && !l.paused {
-			g.sending = l.waiting.pop()
+		if l := &g.lanes[g.turn]; l.waiting.Len() > 0 && !l.paused {
+			g.sending = l.waiting.Pop()
 			n.timeline.set(&g.done, n.now+max(n.frameTime(g.sending.data, g.rate), time.Nanosecond))
 		}
 	}

@@ -3,6 +3,7 @@ package sim
 import (
 	"net/netip"
 
+	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/udp"
 )
 
@@ -19,7 +20,7 @@ type socket struct {
 	group  *netip.AddrPort // nil for the link's own
 	closed bool
 
-	unread      fifo[*datagram]
+	unread      fifo.Queue[*datagram]
 	unreadBytes int
 }
 
@@ -29,7 +30,7 @@ func (a *adapter) newSocket(group *netip.AddrPort) *socket {
 	return s
 }
 
-func (s *socket) readable() bool { return s.unread.len() > 0 }
+func (s *socket) readable() bool { return s.unread.Len() > 0 }
 
 // accept puts d in the buffer, and reports whether there was room.
 func (s *socket) accept(d *datagram) bool {
@@ -37,7 +38,7 @@ func (s *socket) accept(d *datagram) bool {
 	if bytes > s.host.net.config.ReceiveBuffer {
 		return false
 	}
-	s.unread.push(d)
+	s.unread.Push(d)
 	s.unreadBytes = bytes
 	s.host.notify(s.fd)
 	return true
@@ -45,9 +46,9 @@ func (s *socket) accept(d *datagram) bool {
 
 // read moves datagrams to batch, and appends their runs to runs, which is empty.
 func (s *socket) read(batch *batchBuffer, runs []udp.Run) []udp.Run {
-	merge, used := s.unread.len() > 1 && s.host.net.chance(mergeChance), 0
-	for s.readable() && len(runs) < batchRuns && used+len(s.unread.first().data) <= len(batch) {
-		d := s.unread.pop()
+	merge, used := s.unread.Len() > 1 && s.host.net.chance(mergeChance), 0
+	for s.readable() && len(runs) < batchRuns && used+len((*s.unread.At(0)).data) <= len(batch) {
+		d := s.unread.Pop()
 		size := copy(batch[used:], d.data)
 		used += size
 		switch last := len(runs) - 1; {
@@ -72,7 +73,7 @@ func extends(run udp.Run, d *datagram) bool {
 
 func (s *socket) close() {
 	for s.readable() {
-		s.unread.pop().free()
+		s.unread.Pop().free()
 	}
 	s.closed = true
 }

@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/udp/host"
 )
 
@@ -43,9 +44,9 @@ type stream struct {
 	from, to *conn
 	last     time.Duration // when the latest piece ends its first hop
 
-	held    fifo[*piece] // arrived, but kept back by a partition or a full buffer
-	reset   bool         // a reset has arrived behind them
-	stalled bool         // in Network.stalled
+	held    fifo.Queue[*piece] // arrived, but kept back by a partition or a full buffer
+	reset   bool               // a reset has arrived behind them
+	stalled bool               // in Network.stalled
 
 	pieces, bytes int           // sent and not delivered
 	progress      time.Duration // since when the oldest of them has been waited for
@@ -125,7 +126,7 @@ func (p *piece) fire(n *Network) {
 	case p.kind == resetPiece:
 		s.reset = true
 	default:
-		s.held.push(p)
+		s.held.Push(p)
 	}
 	s.deliver()
 }
@@ -138,13 +139,13 @@ func (s *stream) deliver() {
 		}
 		return
 	}
-	for !s.abandoned && s.held.len() > 0 && s.to.fits(s.held.first()) {
-		p := s.held.pop()
+	for !s.abandoned && s.held.Len() > 0 && s.to.fits(*s.held.At(0)) {
+		p := s.held.Pop()
 		s.pieces, s.bytes, s.progress = s.pieces-1, s.bytes-len(p.data), s.net.now
 		s.to.take(p)
 	}
 	if s.reset {
-		s.held = fifo[*piece]{}
+		s.held = fifo.Queue[*piece]{}
 		s.to.takeReset()
 	}
 	s.setTimer()

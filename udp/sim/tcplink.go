@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/verbena-mpi/verbena/internal/fifo"
 	"github.com/verbena-mpi/verbena/udp/tcp"
 )
 
@@ -16,7 +17,7 @@ type tcpLink struct {
 	fds    []int
 	closed bool
 
-	backlog fifo[*conn]
+	backlog fifo.Queue[*conn]
 	conns   []*conn // accepted or dialled, and not closed
 	ready   []*conn // those of them that Poll returns
 	tokens  []tcp.Token
@@ -36,11 +37,11 @@ func (h *Host) ListenTCP(port uint16) tcp.Link {
 
 func (l *tcpLink) Addr() netip.AddrPort { return l.addr }
 func (l *tcpLink) FDs() []int           { return l.fds }
-func (l *tcpLink) readable() bool       { return l.backlog.len() > 0 || len(l.ready) > 0 }
+func (l *tcpLink) readable() bool       { return l.backlog.Len() > 0 || len(l.ready) > 0 }
 
 func (l *tcpLink) Poll() []tcp.Token {
 	l.tokens = l.tokens[:0]
-	if l.backlog.len() > 0 {
+	if l.backlog.Len() > 0 {
 		l.tokens = append(l.tokens, tcp.Listener)
 	}
 	for _, c := range l.ready {
@@ -61,7 +62,7 @@ func (l *tcpLink) setReady(c *conn, ready bool) {
 
 // enqueue leaves c for Accept.
 func (l *tcpLink) enqueue(c *conn) {
-	l.backlog.push(c)
+	l.backlog.Push(c)
 	l.host.notify(l.fds[0])
 }
 
@@ -69,10 +70,10 @@ func (l *tcpLink) Accept(token tcp.Token) (tcp.Conn, error) {
 	if err := l.admit(token); err != nil {
 		return nil, fmt.Errorf("sim: accept on %v: %w", l.addr, err)
 	}
-	if l.backlog.len() == 0 {
+	if l.backlog.Len() == 0 {
 		return nil, tcp.ErrBusy
 	}
-	return l.adopt(l.backlog.pop(), token), nil
+	return l.adopt(l.backlog.Pop(), token), nil
 }
 
 func (l *tcpLink) Dial(to netip.AddrPort, token tcp.Token) (tcp.Conn, error) {
@@ -114,8 +115,8 @@ func (l *tcpLink) Close() error {
 	l.closed = true
 	delete(l.host.tcpPorts, l.addr.Port())
 	l.host.release(l)
-	for l.backlog.len() > 0 {
-		l.backlog.pop().abort()
+	for l.backlog.Len() > 0 {
+		l.backlog.Pop().abort()
 	}
 	for _, c := range slices.Clone(l.conns) {
 		c.Close()

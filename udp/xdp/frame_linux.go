@@ -2,11 +2,12 @@ package xdp
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"net"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/verbena-mpi/verbena/udp/internal/checksum"
 )
 
 // The lengths of headers. A frame in the rings has no tag, option or extension.
@@ -89,11 +90,11 @@ func newTemplate(fromMAC, toMAC net.HardwareAddr, from netip.AddrPort, to netip.
 		be.PutUint16(h[etherType:], unix.ETH_P_IP)
 		be.PutUint16(h[ipv4Fragment:], dontFragment)
 		h[ipv4Version], h[ipv4Protocol-1], h[ipv4Protocol] = plainIPv4, hops, unix.IPPROTO_UDP
-		t.sum = sum(h[ethernetLen:ipv4UDP])
+		t.sum = checksum.Sum(h[ethernetLen:ipv4UDP])
 	} else {
 		be.PutUint16(h[etherType:], unix.ETH_P_IPV6)
 		h[ipv6Protocol], h[ipv6Protocol+1] = unix.IPPROTO_UDP, hops
-		t.sum = sum(h[ipv6Source:ipv6UDP]) + unix.IPPROTO_UDP
+		t.sum = checksum.Sum(h[ipv6Source:ipv6UDP]) + unix.IPPROTO_UDP
 	}
 	return t
 }
@@ -106,7 +107,7 @@ func (t *template) write(h *[64]byte, port uint16, dscp uint8, i int, datagram [
 		h[ipv4Class] = class
 		be.PutUint16(h[ipv4Length:], ipv4Len+length)
 		be.PutUint16(h[ipv4ID:], uint16(i))
-		be.PutUint16(h[ipv4Checksum:], ^fold(t.sum+uint64(class)+uint64(ipv4Len+length)+uint64(i)))
+		be.PutUint16(h[ipv4Checksum:], ^checksum.Fold(t.sum+uint64(class)+uint64(ipv4Len+length)+uint64(i)))
 		be.PutUint16(h[ipv4UDP+udpPort:], port)
 		be.PutUint16(h[ipv4UDP+udpLength:], length)
 		return
@@ -115,11 +116,11 @@ func (t *template) write(h *[64]byte, port uint16, dscp uint8, i int, datagram [
 	be.PutUint16(h[ipv6Length:], length)
 	be.PutUint16(h[ipv6UDP+udpPort:], port)
 	be.PutUint16(h[ipv6UDP+udpLength:], length)
-	checksum := ^fold(t.sum + uint64(be.Uint16(h[ipv6UDP:])) + uint64(port) + 2*uint64(length) + sum(datagram))
-	if checksum == 0 {
-		checksum = 0xffff // zero would mean none
+	field := ^checksum.Fold(t.sum + uint64(be.Uint16(h[ipv6UDP:])) + uint64(port) + 2*uint64(length) + checksum.Sum(datagram))
+	if field == 0 {
+		field = 0xffff // zero would mean none
 	}
-	be.PutUint16(h[ipv6UDP+udpChecksum:], checksum)
+	be.PutUint16(h[ipv6UDP+udpChecksum:], field)
 }
 
 // parse reads a frame that the program has let through. The datagram is nil if the frame is damaged.
@@ -130,7 +131,7 @@ func (l layout) parse(frame []byte) (from netip.AddrPort, datagram []byte, conge
 	if end > len(frame) {
 		return from, nil, false
 	}
-	if be.Uint16(header[udpChecksum:]) != 0 && fold(sum(frame[l.source:end])+unix.IPPROTO_UDP+uint64(length)) != 0xffff {
+	if be.Uint16(header[udpChecksum:]) != 0 && checksum.Fold(checksum.Sum(frame[l.source:end])+unix.IPPROTO_UDP+uint64(length)) != 0xffff {
 		return from, nil, false
 	}
 	datagram, port := frame[l.payload():end:end], be.Uint16(header)
@@ -138,35 +139,9 @@ func (l layout) parse(frame []byte) (from netip.AddrPort, datagram []byte, conge
 		from = netip.AddrPortFrom(netip.AddrFrom16([16]byte(frame[ipv6Source:])), port)
 		return from, datagram, frame[ipv6Version+1]>>4&ecnCongested == ecnCongested
 	}
-	if fold(sum(frame[ethernetLen:ipv4UDP])) != 0xffff {
+	if checksum.Fold(checksum.Sum(frame[ethernetLen:ipv4UDP])) != 0xffff {
 		return from, nil, false
 	}
 	from = netip.AddrPortFrom(netip.AddrFrom4([4]byte(frame[ipv4Source:])), port)
 	return from, datagram, frame[ipv4Class]&ecnCongested == ecnCongested
-}
-
-// sum adds up b for the Internet checksum (RFC 1071). The result has room for a few more terms before [fold].
-func sum(b []byte) uint64 {
-	var total uint64
-	for ; len(b) >= 32; b = b[32:] {
-		var carry uint64
-		total, carry = bits.Add64(total, be.Uint64(b), 0)
-		total, carry = bits.Add64(total, be.Uint64(b[8:]), carry)
-		total, carry = bits.Add64(total, be.Uint64(b[16:]), carry)
-		total, carry = bits.Add64(total, be.Uint64(b[24:]), carry)
-		total = total>>32 + total&0xffffffff + carry
-	}
-	for ; len(b) >= 4; b = b[4:] {
-		total += uint64(be.Uint32(b))
-	}
-	for i, last := range b {
-		total += uint64(last) << (24 - 8*i)
-	}
-	return total
-}
-
-// fold reduces a sum to 16 bits, with its carries added back in.
-func fold(total uint64) uint16 {
-	half := uint32((total + bits.RotateLeft64(total, 32)) >> 32)
-	return uint16((half + bits.RotateLeft32(half, 16)) >> 16)
 }
