@@ -3,7 +3,7 @@ package softnic
 import (
 	"errors"
 	"fmt"
-	"net/netip"
+	"time"
 
 	"github.com/verbena-mpi/verbena/softnic/internal/queue"
 	"github.com/verbena-mpi/verbena/softnic/internal/transport"
@@ -126,32 +126,16 @@ func (e *engine) Counters(pair verbs.QP) verbs.Counters {
 	return verbs.Counters{}
 }
 
+func (q *qp) RoundTrip() time.Duration {
+	defer q.e.enter().Leave()
+	return transport.RoundTrip(q.conn)
+}
+
 func (q *qp) Notify(event verbs.Event) {
 	if event.QP = q; !q.closed {
 		q.connection.note(event)
 		q.e.report(&q.events, event)
 	}
-}
-
-func (q *qp) AttachMulticast(group netip.AddrPort) error { return q.regroup(group, q.conn.Attach) }
-func (q *qp) DetachMulticast(group netip.AddrPort) error { return q.regroup(group, q.conn.Detach) }
-
-func (q *qp) regroup(group netip.AddrPort, change func(netip.AddrPort) error) error {
-	e := q.e
-	defer e.enter().Leave()
-	group, err := e.hub.Reachable(group)
-	switch err = errors.Join(err, e.require(verbs.HasMulticast, "multicast")); {
-	case q.gone():
-		return verbs.ErrClosed
-	case err != nil:
-		return err
-	case q.Type != verbs.UD:
-		return fmt.Errorf("%w: multicast on a %v queue pair", verbs.ErrInvalid, q.Type)
-	case !group.Addr().IsMulticast():
-		return fmt.Errorf("%w: %v is not a multicast group", verbs.ErrInvalid, group)
-	}
-	defer e.rewatch()
-	return change(group)
 }
 
 func (q *qp) Close() error {

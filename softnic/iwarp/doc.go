@@ -11,8 +11,3 @@
 //	...
 //	device, err := softnic.Open(iwarp.NewUDP(link, iwarp.UDPConfig{Key: key}), host.System{})
 package iwarp
-
-const (
-	maxMessage   = 1 << 31
-	maxReadDepth = 128
-)

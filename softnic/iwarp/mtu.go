@@ -45,9 +45,6 @@ func (p *udpPort) Probed(qp uint32, from netip.AddrPort) (back pmtu.Flow, ok boo
 	return back, ok
 }
 
-func (*rdPeer) Elastic() bool { return true }
-func (*rdPeer) Suspect()      {} // it has only the first rail
-
 // oldestPayload is the most that a packet of the oldest message carries.
 func (a *association) oldestPayload() int {
 	if a.sent.Len() == 0 {

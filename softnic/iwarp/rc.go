@@ -1,6 +1,8 @@
 package iwarp
 
 import (
+	"time"
+
 	"github.com/verbena-mpi/verbena/softnic/internal/cm/mad"
 	"github.com/verbena-mpi/verbena/softnic/internal/queue"
 	"github.com/verbena-mpi/verbena/softnic/internal/transport"
@@ -116,3 +118,5 @@ func (c *rcConn) Open() {
 func (c *rcConn) Expected() uint32  { return c.a.Ack().Next() }
 func (c *rcConn) Taken(next uint32) { c.a.Taken(next) }
 func (c *rcConn) Halt()             { c.a.halt() }
+
+func (c *rcConn) RoundTrip() time.Duration { return c.a.Sender.RoundTrip() }

@@ -101,3 +101,6 @@ func (p *rdPeer) retired() {
 		p.conn.Ring()
 	}
 }
+
+func (*rdPeer) Elastic() bool { return true }
+func (*rdPeer) Suspect()      {} // it has only the first rail

@@ -10,6 +10,11 @@ import (
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
+const (
+	maxMessage   = 1 << 31
+	maxReadDepth = 128
+)
+
 // A stream is RDMAP between a queue pair and one peer. It turns requests into messages, and carries out the peer's
 // segments, which the layer below delivers once each and in order.
 type stream struct {

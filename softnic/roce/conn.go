@@ -153,3 +153,5 @@ func (c *conn) converse() {
 }
 
 func (c *conn) WantsToSend() bool { return c.qp.Unsent() || c.responses.Len() > 0 }
+
+func (c *conn) RoundTrip() time.Duration { return c.Sender.RoundTrip() }

@@ -4,6 +4,7 @@ package shm
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/verbena-mpi/verbena/softnic/internal/queue"
 	"github.com/verbena-mpi/verbena/softnic/internal/transport"
@@ -136,3 +137,5 @@ func (c *conn) Close() {
 	c.setRoute(undecided)
 	c.Conn.Close()
 }
+
+func (c *conn) RoundTrip() time.Duration { return transport.RoundTrip(c.Conn) }

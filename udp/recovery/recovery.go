@@ -3,9 +3,9 @@
 //
 // A [Sender] decides what to send again, and when. It declares a packet lost once a packet sent after it has arrived
 // (the rule of RFC 8985), and probes when the tail goes unanswered. A [Controller] sets its congestion window, and a
-// [RateController] its pace. A
-// [Receiver] keeps packets that come after a gap, and decides when to acknowledge. The receivers on one socket share a
-// [Budget], which sets their receive windows. A [Pacer] slows traffic that is not acknowledged.
+// [RateController] its pace. A [Receiver] keeps packets that come after a gap, and decides when to acknowledge. The
+// receivers on one socket share a [Budget], which sets their receive windows. A [Pacer] slows traffic that is not
+// acknowledged.
 package recovery
 
 // A Seq numbers a packet. It never wraps; a transport puts its low bits on the wire.

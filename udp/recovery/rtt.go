@@ -36,3 +36,6 @@ func (e *estimator) timeout(backoff uint8) time.Duration {
 	}
 	return min(base<<backoff, max(base, maxTimeout), slowestTimeout)
 }
+
+// RoundTrip is the smoothed time that an acknowledgement takes when it is asked for, or zero before the first.
+func (s *Sender) RoundTrip() time.Duration { return s.asked.mean }

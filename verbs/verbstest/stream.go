@@ -50,8 +50,8 @@ func NewStream(from, to *End, size int) *Stream {
 	return s
 }
 
-// Opcodes returns those that a device has for RC and RD.
-func Opcodes(features verbs.Features) []verbs.Opcode {
+// opcodesOf returns those that a device has for RC and RD.
+func opcodesOf(features verbs.Features) []verbs.Opcode {
 	opcodes := []verbs.Opcode{verbs.Write, verbs.Read, verbs.Send, verbs.SendWithInvalidate, verbs.LocalInvalidate}
 	if features.Has(verbs.HasImmediate) {
 		opcodes = append(opcodes, verbs.WriteWithImm)
@@ -68,7 +68,7 @@ func Opcodes(features verbs.Features) []verbs.Opcode {
 // AddEach adds every opcode at every size.
 func (s *Stream) AddEach(sizes []int, pieces int) {
 	for _, size := range sizes {
-		for _, opcode := range Opcodes(s.from.Limits().Features) {
+		for _, opcode := range opcodesOf(s.from.Limits().Features) {
 			s.Add(Step{Opcode: opcode, Size: size, Offset: s.room(size), Pieces: pieces})
 		}
 	}
@@ -79,7 +79,7 @@ func (s *Stream) AddRandom(random *rand.Rand, n int, sizes []int) {
 	limits := s.from.Limits()
 	for range n {
 		step := Step{
-			Opcode: Pick(random, Opcodes(limits.Features)...),
+			Opcode: Pick(random, opcodesOf(limits.Features)...),
 			Flags:  Pick(random, 0, verbs.Unsignalled, verbs.Unhurried) | Pick(random, 0, 0, 0, verbs.Fence),
 			Size:   Pick(random, sizes...),
 			Pieces: min(Pick(random, 0, 0, 1, 3), limits.MaxSGE),

@@ -17,8 +17,8 @@ import (
 
 const (
 	maxRuns = 64
-	// MaxSegments bounds the packets of a run.
-	MaxSegments = 128
+	// maxSegments bounds the packets of a run. RoCE's receivers accept no more IP IDs.
+	maxSegments = 128
 	// controlRoom lies past a full outbox, so that an acknowledgement never waits for the data before it.
 	controlRoom = 1024
 	busyRetry   = 50 * time.Microsecond
@@ -61,7 +61,7 @@ func NewOutbox(link udp.Link, core transport.Core, counters *verbs.Counters) Out
 	limits := link.Limits()
 	return Outbox{
 		Scratch: make([]byte, limits.Datagram), link: link, core: core, counters: counters,
-		buf: make([]byte, udp.MaxRun+controlRoom), segments: min(limits.Segments, MaxSegments),
+		buf: make([]byte, udp.MaxRun+controlRoom), segments: min(limits.Segments, maxSegments),
 		// The engine calls Transmit after any timer.
 		retry: core.NewTimer(verbs.JobFunc(func() {})),
 	}

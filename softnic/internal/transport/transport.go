@@ -95,3 +95,11 @@ type Conn interface {
 	// Close is for a queue pair in Error.
 	Close()
 }
+
+// RoundTrip is that of a connection which is a [verbs.RoundTripMeter], and otherwise zero.
+func RoundTrip(c Conn) time.Duration {
+	if meter, ok := c.(verbs.RoundTripMeter); ok {
+		return meter.RoundTrip()
+	}
+	return 0
+}

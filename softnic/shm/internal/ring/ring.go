@@ -15,8 +15,6 @@ const (
 	lineLen   = 64
 	cellLen   = int(unsafe.Sizeof(Cell{}))
 	inlineLen = 84
-	// MaxData is the most bytes that a cell can address.
-	MaxData = lineLen << 16
 )
 
 // A Cell is one message. The other process may change it at any time, so a reader copies a field before it checks it.
@@ -48,7 +46,7 @@ type Params struct {
 	Addr, Operand, Compare uint64
 }
 
-// A Shape is a ring's size. Both numbers are powers of two.
+// A Shape is a ring's size. Both numbers are powers of two, and a cell can address at most 4 MiB of Data.
 type Shape struct {
 	Cells, Data int
 }

@@ -1,5 +1,0 @@
-package iwarp
-
-import "time"
-
-func (c *rcConn) RoundTrip() time.Duration { return c.a.Sender.RoundTrip() }

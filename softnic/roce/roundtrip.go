@@ -1,5 +1,0 @@
-package roce
-
-import "time"
-
-func (c *conn) RoundTrip() time.Duration { return c.Sender.RoundTrip() }
