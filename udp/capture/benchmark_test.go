@@ -16,7 +16,7 @@ func BenchmarkMerger(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			m, data := NewMerger(io.Discard, len(ranks)), make([]byte, size)
 			for rank := range ranks {
-				require.NoError(b, m.Add(rank, appendLink(nil, ranks[rank:rank+1])))
+				require.NoError(b, m.Add(rank, encodeLink(ranks[rank:rank+1])))
 			}
 			b.SetBytes(int64(size))
 			var record []byte

@@ -10,7 +10,7 @@ import (
 func FuzzRecord(f *testing.F) {
 	addr := netip.MustParseAddrPort("192.0.2.1:4791")
 	f.Add(append(appendHead(nil, &Packet{Src: addr, Dst: addr, Remark: "lost"}), "data"...))
-	f.Add(appendLink(nil, []netip.AddrPort{addr, addr}))
+	f.Add(encodeLink([]netip.AddrPort{addr, addr}))
 	f.Fuzz(func(t *testing.T, record []byte) {
 		if p, err := parsePacket(record); err == nil {
 			again, err := parsePacket(append(appendHead(nil, &p), p.Data...))
@@ -19,7 +19,7 @@ func FuzzRecord(f *testing.F) {
 			require.Equal(t, p, again)
 		} else if len(record) > 0 && record[0] == linkRecord {
 			whole := len(record) - (len(record)-1)%addrLen
-			require.Equal(t, record[:whole], appendLink(nil, parseLink(record)))
+			require.Equal(t, record[:whole], encodeLink(parseLink(record)))
 		}
 	})
 }

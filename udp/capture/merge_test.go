@@ -30,7 +30,7 @@ type job struct {
 func newJob(t *testing.T, out io.Writer) job {
 	m := NewMerger(out, len(ranks))
 	for rank, addr := range ranks {
-		require.NoError(t, m.Add(rank, appendLink(nil, []netip.AddrPort{addr})))
+		require.NoError(t, m.Add(rank, encodeLink([]netip.AddrPort{addr})))
 	}
 	return job{m, t}
 }

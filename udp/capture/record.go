@@ -17,8 +17,8 @@ const (
 
 var errRecord = errors.New("a record is malformed")
 
-func appendLink(b []byte, addrs []netip.AddrPort) []byte {
-	b = append(b, linkRecord)
+func encodeLink(addrs []netip.AddrPort) []byte {
+	b := []byte{linkRecord}
 	for _, addr := range addrs {
 		b = appendAddr(b, addr)
 	}

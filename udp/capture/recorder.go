@@ -99,7 +99,7 @@ type feedSink struct {
 }
 
 func (s *feedSink) begin() time.Time               { return s.feed.Begin() }
-func (s *feedSink) addLink(addrs []netip.AddrPort) { s.feed.Put(appendLink(nil, addrs)) }
+func (s *feedSink) addLink(addrs []netip.AddrPort) { s.feed.Put(encodeLink(addrs)) }
 func (s *feedSink) end()                           { s.feed.End() }
 func (s *feedSink) close() error                   { return nil }
 
