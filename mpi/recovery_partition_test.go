@@ -124,6 +124,16 @@ func TestReceiveFromAnySourceNoticesASenderThatGaveUpAndLeft(t *testing.T) {
 	})
 }
 
+// Only rank 1 can reach rank 0. It leaves the news to rank 2, and the ring passes over rank 0 on its way back.
+func TestRevocationCrossesAGapInTheRing(t *testing.T) {
+	parted(t, mpi.RoCE, 4, func(a, b int) bool { return a == 0 && b > 1 }, func(world *mpi.Comm, _ *sim.Host) {
+		if world.Rank() == 1 {
+			require.NoError(t, world.Revoke())
+		}
+		require.ErrorIs(t, recv(world, []byte{}, 1, 0), mpi.ErrRevoked)
+	})
+}
+
 // A call of several steps must not take a revocation between two of them for the communicator's Close.
 func TestWindowThatIsMadeDuringARevocationFailsWithIt(t *testing.T) {
 	for delay := time.Duration(0); delay < 100*time.Microsecond; delay += 2 * time.Microsecond {

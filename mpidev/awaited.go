@@ -16,6 +16,8 @@ func (d *Device) awaitOneSided() {
 		for _, l := range w.ordered {
 			l.watchGate()
 		}
+		w.fences.inquire()
+		w.farewell.inquire()
 	}
 	for _, p := range d.known {
 		p.awaited = p.awaited || p.calling != nil && len(p.calling.awaited) > 0

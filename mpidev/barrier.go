@@ -47,14 +47,30 @@ func (b *barrier) pass() bool {
 		case r.arrived > 0:
 			r.arrived--
 			b.round, b.waiting = b.round+1, false
-		case r.broken != nil || b.partner(-1).err != nil:
-			b.abandon(cmp.Or(r.broken, b.partner(-1).err))
+		case r.broken != nil || b.absence() != nil:
+			b.abandon(cmp.Or(r.broken, b.absence()))
 		default:
 			return false
 		}
 	}
 	b.round = 0
 	return true
+}
+
+// absence is why the round's message will never come, or nil.
+func (b *barrier) absence() error {
+	p := b.partner(-1)
+	if l := b.w.links[p.number]; l != nil && p.err == nil {
+		return l.lost
+	}
+	return p.err
+}
+
+// inquire finds out whether the partner has the window. One that failed to make it may have said so before this rank had.
+func (b *barrier) inquire() {
+	if b.waiting {
+		b.partner(-1).control(mark, b.w.config.ID, uint64(flushMark), word(false))
+	}
 }
 
 func (b *barrier) tell(err error) {

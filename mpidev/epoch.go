@@ -3,6 +3,7 @@ package mpidev
 import (
 	"cmp"
 	"container/list"
+	"errors"
 	"slices"
 
 	"github.com/verbena-mpi/verbena/internal/fifo"
@@ -58,6 +59,7 @@ type epoch struct {
 	patient            bool // a blocking call has opened it
 	awaited            bool // a blocking call has closed it
 	forsaken           bool // it waits for no Post or Complete any more
+	abandoned          bool // the window was closed while it was open
 	meets              bool // it ends with the barrier of a fence
 
 	opening   *tally // or nil
@@ -158,6 +160,9 @@ func (e *epoch) lastMark() markKind {
 	case Fence:
 		return flushMark
 	case Start:
+		if e.abandoned {
+			return abandonMark
+		}
 		return completeMark
 	}
 	return unlockMark
@@ -198,6 +203,9 @@ func (w *Window) isHeldUp(e *epoch) bool {
 // endEpoch reports whether one that has drained could end.
 func (w *Window) endEpoch(e *epoch) bool {
 	if e.meets {
+		if _, lost := errors.AsType[*PeerError](e.closing.err); lost {
+			w.fences.abandon(e.closing.err) // the target may live, and lack what this rank has put
+		}
 		if !w.fences.pass() {
 			return false
 		}

@@ -96,6 +96,7 @@ const (
 	// The rest are never sent.
 	localMark
 	goneMark
+	abandonMark // in place of a Complete that the program never called; the target's Wait fails by the retirement
 )
 
 type awaitedAnswer struct {
@@ -234,7 +235,7 @@ func (l *link) passMark(kind markKind, t *tally) {
 	case kind == unlockMark || kind == completeMark:
 		l.p.control(mark, l.w.config.ID, uint64(kind), word(false))
 	}
-	if l.outgoing.Mark(t); kind == completeMark {
+	if l.outgoing.Mark(t); kind == completeMark || kind == abandonMark {
 		l.uncompleted--
 	}
 }

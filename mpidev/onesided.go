@@ -120,6 +120,7 @@ func (l *link) receive(k kind, w *[maxWords]uint64, rest []byte) bool {
 		return l.w.onRound(w[1], w[2], l.p.failureOf(w[3], rest))
 	case absent:
 		l.lose(l.p.blame(errNoWindow))
+		l.w.reconsider = true // a barrier may be waiting for it
 	}
 	return true
 }

@@ -32,6 +32,7 @@ type peer struct {
 	calling *calling // or nil
 
 	heard, awaited bool // since the last probe
+	revocations    int  // that it has been told of
 	saidBye        bool
 	expectant      bool      // it was sent a barrier's round, so a closing device must not give up connecting
 	loopJob        verbs.Job // only for the device itself

@@ -8,20 +8,23 @@ import (
 
 // The news of a revocation floods the ranks at distances that are powers of two, which is quick. Each rank also sees to it
 // that the next one round the ring which can pass the news on has it, so that no number of deaths cuts anyone off. A rank
-// that closes the context is quit of that duty once its heir has taken it on.
+// that closes the context is quit of that duty once its heir has taken it on. Ranks may differ on who is dead, which can
+// leave a gap in the ring, so each also tells the members that it has connections to, with its next probes.
 
 // maxEpitaphs is how many of the latest contexts to close are remembered.
 const maxEpitaphs = 256
 
 // recovery is what the device keeps for programs that outlive their peers.
 type recovery struct {
-	survives   bool
-	revoked    []*Context // that are still open, or have yet to hear from an heir
-	foretold   []uint64   // revocations of contexts that may be about to be made
-	epitaphs   []epitaph
-	rounds     []*Partitioned // sends that are under way
-	agreements map[agreementID]*agreement
-	vigil      time.Duration // for which some receive or probe has been waiting for any source
+	survives    bool
+	revoked     []*Context // that are still open, or have yet to hear from an heir
+	foretold    []uint64   // revocations of contexts that may be about to be made
+	epitaphs    []epitaph
+	rounds      []*Partitioned // sends that are under way
+	agreements  map[agreementID]*agreement
+	lately      []*Context    // the latest to be revoked, as many as there are epitaphs
+	revocations int           // so far
+	vigil       time.Duration // for which some receive or probe has been waiting for any source
 }
 
 // An epitaph tells a context that has closed from one that is about to be made.
@@ -132,6 +135,7 @@ func (c *Context) revoke() {
 		return
 	}
 	c.closed, c.revoked, d.revoked = true, true, append(d.revoked, c)
+	d.lately, d.revocations = append(d.lately[max(len(d.lately)-maxEpitaphs+1, 0):], c), d.revocations+1
 	for distance := 2; distance < c.size; distance *= 2 {
 		c.peer((c.rank+distance)%c.size).control(revoke, c.id)
 	}
@@ -237,6 +241,21 @@ func (d *Device) watchRecovery() {
 	for _, a := range d.agreementsInOrder() {
 		a.remind()
 	}
+	for _, p := range d.known {
+		if p.connected && !p.isTwin() && !p.isSelf() {
+			p.repeatRevocations()
+		}
+	}
+}
+
+func (p *peer) repeatRevocations() {
+	d := p.d
+	for _, c := range d.lately[max(len(d.lately)-(d.revocations-p.revocations), 0):] {
+		if c.has(p) {
+			p.control(revoke, c.id)
+		}
+	}
+	p.revocations = d.revocations
 }
 
 // scout dials one more peer if a wait for any source has lasted the patience. The device would never hear of a partition

@@ -344,7 +344,7 @@ func (w *Window) closeEpochs() error {
 	for e := range w.pendingEpochs {
 		if e.closedAt == 0 {
 			open = append(open, stillOpen(e).Error())
-			e.forsaken = true
+			e.forsaken, e.abandoned = true, true
 			w.opened(e, errWindowClosed)
 			w.closeEpoch(e, nil)
 		}

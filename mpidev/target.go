@@ -18,6 +18,7 @@ type target struct {
 
 	noCompletes error // why the origin will complete no more
 	gone        bool  // and it will not unlock either
+	severed     error // why a transfer broke off, which the marks behind it must not vouch for
 
 	watched bool // the other rank has waited for this one's Post or Complete
 	retired retirement
@@ -69,10 +70,12 @@ func (l *link) serveMarks() {
 			w.grantLocks()
 			continue
 		case unlockMark:
-			w.lock.Release(l)
-			w.grantLocks()
+			if l.severed == nil {
+				w.lock.Release(l)
+				w.grantLocks()
+			}
 		case completeMark:
-			l.endExposure(nil)
+			l.endExposure(l.severed)
 		case watchMark:
 			l.watched = true
 		case retireMark:
@@ -150,7 +153,9 @@ func (d *duty) end(err error) {
 		d.region.users--
 		w.unused.Signal()
 	}
-	l.complain(err)
+	if l.complain(err); err != nil {
+		l.severed = l.p.err
+	}
 	l.incoming.End(d.ticket)
 	*d = duty{}
 	w.d.duties.put(d)
