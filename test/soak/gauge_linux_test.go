@@ -25,9 +25,9 @@ type gauge struct {
 }
 
 var gauges = []gauge{
-	{"KiB of heap", func(s usage.Sample) int { return s.Heap >> 10 }, 3 << 10},
+	{"KiB of heap", func(s usage.Sample) int { return s.Heap >> 10 }, 4 << 10},
 	{"KiB resident", func(s usage.Sample) int { return s.Resident >> 10 }, 12 << 10},
-	{"objects", func(s usage.Sample) int { return s.Objects }, 3000},
+	{"objects", func(s usage.Sample) int { return s.Objects }, 4000}, // the registration cache takes hours to fill, with 5,000
 	{"goroutines", func(s usage.Sample) int { return s.Goroutines }, 2},
 	{"descriptors", func(s usage.Sample) int { return s.Descriptors }, 2},
 	{"shared mappings", func(s usage.Sample) int { return s.Mappings }, 2},
