@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/gopacket/gopacket"
@@ -105,6 +106,9 @@ func (f Framing) unmark(data []byte) (frame, segment []byte, err error) {
 
 // SerializeTo makes an FPDU of the contents of b.
 func (f *FPDU) SerializeTo(b gopacket.SerializeBuffer, _ gopacket.SerializeOptions) error {
+	if err := checkLength("MPA segment", b.Bytes()); err != nil {
+		return err
+	}
 	framing := f.Framing
 	frame := framing.Frame(b.Bytes())
 	_, err := b.AppendBytes(len(frame) - len(b.Bytes()))
@@ -112,8 +116,19 @@ func (f *FPDU) SerializeTo(b gopacket.SerializeBuffer, _ gopacket.SerializeOptio
 	return err
 }
 
-// Frame returns the stream's next FPDU, for any bytes as its segment.
+// checkLength refuses data whose length MPA's 16 bits cannot state.
+func checkLength(what string, data []byte) error {
+	if len(data) > math.MaxUint16 {
+		return fmt.Errorf("%s of %d bytes is longer than %d", what, len(data), math.MaxUint16)
+	}
+	return nil
+}
+
+// Frame returns the stream's next FPDU, for any bytes as its segment. It panics if they are more than 65,535.
 func (f *Framing) Frame(segment []byte) (frame []byte) {
+	if err := checkLength("MPA segment", segment); err != nil {
+		panic(err)
+	}
 	unmarked := make([]byte, unmarkedSize(len(segment)))
 	binary.BigEndian.PutUint16(unmarked, uint16(len(segment)))
 	copy(unmarked[2:], segment)

@@ -84,6 +84,16 @@ func TestDamagedFPDU(t *testing.T) {
 	}
 }
 
+func TestLengthsDoNotWrap(t *testing.T) {
+	long := make([]byte, 1<<16)
+	_, err := (&layers.MPAStart{Key: layers.MPARequest, PrivateData: long}).Encode()
+	assert.ErrorContains(t, err, "private data of 65536 bytes")
+	err = gopacket.SerializeLayers(gopacket.NewSerializeBuffer(), gopacket.SerializeOptions{}, new(layers.FPDU), gopacket.Payload(long))
+	assert.ErrorContains(t, err, "MPA segment of 65536 bytes")
+	assert.Panics(t, func() { new(layers.Framing).Frame(long) })
+	assert.Equal(t, []byte{0xff, 0xff}, new(layers.Framing).Frame(long[1:])[:2])
+}
+
 // This is the example in docs/iwarp.md.
 func TestDgramExample(t *testing.T) {
 	segment := layers.NewSegment(layers.OpSend)

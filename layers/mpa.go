@@ -127,6 +127,7 @@ func (s *MPAStart) SerializeTo(b gopacket.SerializeBuffer, _ gopacket.SerializeO
 		h.layout(c)
 		c.bytes(private.data)
 		c.fail(private.err)
+		c.fail(checkLength("private data", private.data))
 	}), b.PrependBytes); err != nil {
 		return fmt.Errorf("MPA start frame: %w", err)
 	}
