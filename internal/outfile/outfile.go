@@ -2,6 +2,7 @@
 package outfile
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -9,21 +10,26 @@ import (
 	"syscall"
 )
 
-// Create empties an earlier file only if that starts as the new one will. A command line that forgets the file's name gives
-// the program's in its place. It refuses a file that another Create has open, by whatever name and in whatever process.
-func Create(path, start string) (io.WriteCloser, error) { return create(path, start, 0o666) }
+// Create empties an earlier file only if that has one of the starts that its kind may have. A command line that forgets the
+// file's name gives the program's in its place. It refuses a file that another Create has open, by whatever name and in
+// whatever process.
+func Create(path string, starts ...string) (io.WriteCloser, error) {
+	return create(path, starts, 0o666)
+}
 
 // CreatePrivate is Create, but only its owner can read a file that it makes.
-func CreatePrivate(path, start string) (io.WriteCloser, error) { return create(path, start, 0o600) }
+func CreatePrivate(path string, starts ...string) (io.WriteCloser, error) {
+	return create(path, starts, 0o600)
+}
 
-func create(path, start string, mode os.FileMode) (io.WriteCloser, error) {
+func create(path string, starts []string, mode os.FileMode) (io.WriteCloser, error) {
 	// Only for writing, or a pipe would never tell that its reader has gone.
 	opened, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, mode)
 	if err != nil {
 		return nil, err
 	}
 	f := file{opened}
-	if err := f.claim(start); err != nil {
+	if err := f.claim(starts); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
@@ -32,7 +38,7 @@ func create(path, start string, mode os.FileMode) (io.WriteCloser, error) {
 // A file is locked while it is open, unless its file system has no locks.
 type file struct{ *os.File }
 
-func (f file) claim(start string) error {
+func (f file) claim(starts []string) error {
 	info, err := f.Stat()
 	if err != nil || info.Mode()&os.ModeDevice != 0 { // any number may write to /dev/null
 		return err
@@ -43,7 +49,7 @@ func (f file) claim(start string) error {
 	if !info.Mode().IsRegular() || info.Size() == 0 {
 		return nil
 	}
-	if err := checkStart(f.Name(), start); err != nil {
+	if err := checkStart(f.Name(), starts); err != nil {
 		return err
 	}
 	return f.Truncate(0)
@@ -64,15 +70,21 @@ func (f file) flock(how int) error {
 	return errors.Join(closed, err)
 }
 
-func checkStart(path, want string) error {
+func checkStart(path string, starts []string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, int64(len(want))))
-	if err == nil && string(start) != want {
-		err = fmt.Errorf("%s exists and is another kind of file; remove it, or choose another name", path)
+	in := bufio.NewReader(file)
+	for _, want := range starts {
+		start, err := in.Peek(len(want))
+		if string(start) == want {
+			return nil
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
 	}
-	return err
+	return fmt.Errorf("%s exists and is another kind of file; remove it, or choose another name", path)
 }

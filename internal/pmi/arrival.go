@@ -71,7 +71,7 @@ func (h *hub) greet(conn net.Conn, from string) *seat {
 		s.close()
 		return s
 	}
-	s.rank, s.host = rank, hello.getText("host")
+	s.rank = rank
 	h.locked(func() { h.admit(s, size) })
 	return s
 }
@@ -107,14 +107,7 @@ func (h *hub) seat(s *seat) {
 	if h.came++; h.came < h.size {
 		return
 	}
-	nodes, numbers := make([]int, h.size), map[string]int{}
-	for rank, s := range h.seats {
-		if _, seen := numbers[s.host]; !seen {
-			numbers[s.host] = len(numbers)
-		}
-		nodes[rank] = numbers[s.host]
-	}
-	h.server = NewServer("meeting", nodes)
+	h.server = NewServer("meeting", h.size)
 	h.tellOthers(command("welcome").line())
 	h.seats[0].send(command("welcome").line())
 }

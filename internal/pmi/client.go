@@ -102,28 +102,6 @@ func (c *Client) Barrier(ctx context.Context) error {
 	return nil
 }
 
-// LocalSize returns the number of ranks on this rank's node, itself included, or 0 if the launcher does not say.
-func (c *Client) LocalSize() (int, error) {
-	text, err := c.get(mappingKey)
-	if err != nil && !errors.Is(err, errRefused) {
-		return 0, fmt.Errorf("pmi: get %s: %w", mappingKey, err)
-	}
-	if err != nil || text == "" { // Flux gives an empty mapping when the real one is too long
-		return 0, nil
-	}
-	nodes, err := ParseMapping(text, c.size)
-	if err != nil {
-		return 0, fmt.Errorf("pmi: %w", err)
-	}
-	local := 0
-	for _, node := range nodes {
-		if node == nodes[c.rank] {
-			local++
-		}
-	}
-	return local, nil
-}
-
 // Finalize tells the launcher that this rank may now exit. To exit without it fails the job. A rank 0 that stands in for
 // the launcher waits here until the others have finalized or died.
 func (c *Client) Finalize() error {

@@ -26,7 +26,7 @@ type launcher struct {
 }
 
 // launch sets up the environment of a rank. A request that ends in a key of canned gets that reply.
-func launch(t *testing.T, rank int, nodes []int, canned map[string]string) *launcher {
+func launch(t *testing.T, rank, size int, canned map[string]string) *launcher {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	require.NoError(t, err)
 	require.NoError(t, unix.SetNonblock(fds[0], true))
@@ -37,9 +37,9 @@ func launch(t *testing.T, rank int, nodes []int, canned map[string]string) *laun
 	})
 	t.Setenv("PMI_FD", strconv.Itoa(l.fd))
 	t.Setenv("PMI_RANK", strconv.Itoa(rank))
-	t.Setenv("PMI_SIZE", strconv.Itoa(len(nodes)))
+	t.Setenv("PMI_SIZE", strconv.Itoa(size))
 	go func() {
-		server := pmi.NewServer("job", nodes)
+		server := pmi.NewServer("job", size)
 		for requests := pmi.NewScanner(l.conn); requests.Scan(); {
 			assert.Less(t, len(requests.Text()), 1023, "Slurm and Hydra would cut this request")
 			words := strings.Fields(requests.Text())
@@ -68,7 +68,7 @@ func open(t *testing.T) *pmi.Client {
 }
 
 func TestValuesComeBackFromAnyGoroutine(t *testing.T) {
-	launch(t, 0, []int{0}, nil)
+	launch(t, 0, 1, nil)
 	c := open(t)
 	var all sync.WaitGroup
 	for i, value := range [][]byte{nil, {0}, []byte("a b=c\n"), bytes.Repeat([]byte{0xff}, 464)} {
@@ -86,7 +86,7 @@ func TestValuesComeBackFromAnyGoroutine(t *testing.T) {
 }
 
 func TestRefusalsLeaveTheClientUsable(t *testing.T) {
-	launch(t, 0, []int{0}, nil)
+	launch(t, 0, 1, nil)
 	c := open(t)
 	assert.ErrorContains(t, c.Put("", nil), "the key is empty")
 	assert.ErrorContains(t, c.Put("a\nb", nil), `cannot contain '\n'`)
@@ -108,20 +108,20 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 		{"PMI_SIZE", "0", `PMI_SIZE="0"`},
 		{"PMI_RANK", "2", `PMI_RANK="2" is not a number from 0 to 1`},
 	} {
-		launch(t, 0, []int{0, 0}, nil)
+		launch(t, 0, 2, nil)
 		t.Setenv(test.name, test.value)
 		_, err := pmi.Open(t.Context())
 		assert.ErrorContains(t, err, test.want)
 		assert.NotErrorIs(t, err, pmi.ErrNoLauncher)
 	}
 
-	launch(t, 0, []int{0}, map[string]string{"cmd=get_maxes": "cmd=appnum"})
+	launch(t, 0, 1, map[string]string{"cmd=get_maxes": "cmd=appnum"})
 	_, err = pmi.Open(t.Context())
 	assert.ErrorContains(t, err, "answered get_maxes with appnum")
 }
 
 func TestDescriptorIsKeptFromChildrenButCanBeOpenedAgain(t *testing.T) {
-	l := launch(t, 1, []int{0, 0, 0}, nil)
+	l := launch(t, 1, 3, nil)
 	for range 2 {
 		c := open(t)
 		assert.Equal(t, []int{1, 3}, []int{c.Rank(), c.Size()})
@@ -135,7 +135,7 @@ func TestDescriptorIsKeptFromChildrenButCanBeOpenedAgain(t *testing.T) {
 
 func TestBlockedBarrier(t *testing.T) {
 	block := func(ctx context.Context, t *testing.T) (*launcher, *pmi.Client, <-chan error) {
-		l := launch(t, 0, []int{0, 0}, nil)
+		l := launch(t, 0, 2, nil)
 		c, result := open(t), make(chan error, 1)
 		go func() { result <- c.Barrier(ctx) }()
 		<-l.waiting
@@ -165,28 +165,4 @@ func TestBlockedBarrier(t *testing.T) {
 		l.conn.Close()
 		assert.ErrorContains(t, <-result, "the launcher closed the connection")
 	})
-}
-
-func TestLocalSize(t *testing.T) {
-	localSize := func(reply string) (int, error) {
-		launch(t, 4, make([]int, 7), map[string]string{"key=PMI_process_mapping": "cmd=get_result " + reply})
-		return open(t).LocalSize()
-	}
-	for reply, want := range map[string]int{
-		"value=(vector,(0,1,1))":                   7, // as Hydra describes one host
-		"value=(vector,(0,3,1))":                   2,
-		"value=(vector,(0,1,4),(1,1,3))":           3,
-		"value=(vector,(0,2,2),(0,1,3))":           5,
-		"value=(vector,(0,2000000000,2000000000))": 7,
-		"value=":                0,
-		"rc=-1 msg=no value=no": 0,
-	} {
-		got, err := localSize(reply)
-		assert.NoError(t, err, reply)
-		assert.Equal(t, want, got, reply)
-	}
-	for _, value := range []string{"ring", "(vector)", "(vector,(0,1,0))", "(vector,(0,1))", "(vector,(0,1,1)"} {
-		_, err := localSize("value=" + value)
-		assert.ErrorContains(t, err, "malformed", value)
-	}
 }

@@ -24,6 +24,9 @@ var foreignSizes = []struct{ name, remedy string }{
 
 // checkAlone fails if the process is one of several, each of which would otherwise take itself for the whole job.
 func checkAlone() error {
+	if os.Getenv(envSize) == "1" {
+		return nil
+	}
 	only := false
 	for _, foreign := range foreignSizes {
 		size, _ := strconv.Atoi(os.Getenv(foreign.name))

@@ -69,5 +69,6 @@ func TestProcessesThatAreRightlyAlone(t *testing.T) {
 		"VERBENA_SIZE=1 SLURM_STEP_NUM_TASKS=4",
 	} {
 		assert.ErrorIs(t, openWith(t, variables), pmi.ErrNoLauncher, variables)
+		assert.False(t, pmi.IsRank(), variables)
 	}
 }

@@ -18,7 +18,7 @@ func FuzzServer(f *testing.F) {
 	f.Add("0cmd=abort message=" + strings.Repeat("a ", maxLine/2))
 	f.Fuzz(func(t *testing.T, script string) {
 		testenv.Frugal(t, len(script), func() {
-			s, owed := NewServer("job", []int{0, 1}), [2]int{}
+			s, owed := NewServer("job", 2), [2]int{}
 			for line := range strings.Lines(script) {
 				rank := int(line[0] % 2)
 				replies, fault := s.Handle(rank, line[1:])
@@ -58,7 +58,7 @@ func FuzzMapping(f *testing.F) {
 
 // FuzzMeeting has rank 1, which knows the secret, say anything to the hub and hang up. Rank 0 must then be let go.
 func FuzzMeeting(f *testing.F) {
-	f.Add("cmd=hello rank=1 size=2 host=a%20b\ncmd=patience silence=1h\ncmd=init pmi_version=1\n" +
+	f.Add("cmd=hello rank=1 size=2\ncmd=patience silence=1h\ncmd=init pmi_version=1\n" +
 		"cmd=put key=" + KeepGoingKey + " value=01\ncmd=barrier_in\n\ncmd=finalize\n")
 	f.Add("cmd=hello rank=0 size=2\n")
 	f.Add("cmd=hello rank=7 size=9\ncmd=abort exitcode=2\n")

@@ -91,7 +91,7 @@ func (g *guest) keep(key, value string) {
 	g.standbyMu.Lock()
 	defer g.standbyMu.Unlock()
 	if g.standby == nil {
-		g.standby = NewServer("standby", []int{0})
+		g.standby = NewServer("standby", 1)
 	}
 	g.standby.values[key] = value
 }

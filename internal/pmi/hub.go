@@ -32,9 +32,9 @@ type hub struct {
 // A seat is a rank's connection.
 type seat struct {
 	*link
-	rank       int
-	from, host string
-	left       bool
+	rank int
+	from string
+	left bool
 }
 
 func (s *seat) String() string { return fmt.Sprintf("rank %d on %s", s.rank, s.from) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -101,26 +100,4 @@ func (l *link) receive() (string, error) {
 		return "", fmt.Errorf("silent for %v", time.Duration(l.silence.Load()))
 	}
 	return "", errLinkClosed
-}
-
-// withText adds a field that may hold anything.
-func (m message) withText(key, text string) message { return m.with(key, url.QueryEscape(text)) }
-
-func (m message) getText(key string) string {
-	text, _ := url.QueryUnescape(m.get(key))
-	return text
-}
-
-// An ending is the hub's word that the job is over, or that a rank has no part in it.
-type ending struct {
-	status int
-	reason string
-}
-
-func failure(format string, args ...any) *ending { return &ending{1, fmt.Sprintf(format, args...)} }
-
-func (e *ending) Error() string { return e.reason }
-
-func (e *ending) line() string {
-	return command("end").withInt("status", e.status).withText("reason", e.reason).line()
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestJSONOfAnyLengthComesBack(t *testing.T) {
-	launch(t, 0, []int{0}, nil)
+	launch(t, 0, 1, nil)
 	c := open(t)
 	// Three fall around the end of a piece. The last replaces a longer value, as when a wrapper runs a second program.
 	for _, n := range []int{460, 461, 462, 5000, 0} {

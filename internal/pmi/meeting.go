@@ -149,23 +149,12 @@ func (m *meeting) callOnce(ctx context.Context) (*guest, error) {
 func (m *meeting) enter(ctx context.Context, conn net.Conn, own *hub) (*guest, error) {
 	g := newGuest(m.rank, conn, own)
 	defer context.AfterFunc(ctx, g.interrupt)()
-	hello := command("hello").withInt("rank", m.rank).withInt("size", m.size).withText("host", hostOf(conn))
+	hello := command("hello").withInt("rank", m.rank).withInt("size", m.size)
 	if _, err := g.exchange(hello.line()); err != nil {
 		_ = g.close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return g, nil
-}
-
-// hostOf returns a text that is the same for the ranks of one host. Containers may share a host's name, and hosts behind
-// different NATs an address.
-func hostOf(conn net.Conn) string {
-	name, _ := os.Hostname()
-	local, ok := conn.LocalAddr().(*net.TCPAddr)
-	if !ok || local.IP.IsLoopback() || local.IP.Equal(conn.RemoteAddr().(*net.TCPAddr).IP) {
-		return name // rank 0's own
-	}
-	return name + " " + local.IP.String()
 }
 
 // notify says what a launcher would.

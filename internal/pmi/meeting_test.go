@@ -33,7 +33,7 @@ func TestRanksMeetWhenRankZeroComesLast(t *testing.T) {
 	one := v.start(1, "JOB_COMPLETION_INDEX=0")
 	ranks := joined(v.start(0), one, two)
 	for rank, p := range ranks {
-		assert.Equal(t, fmt.Sprintf("%d of 3, 3 here", rank), p.ask("place"))
+		assert.Equal(t, fmt.Sprintf("%d of 3", rank), p.ask("place"))
 		assert.Equal(t, "ok", p.ask(fmt.Sprintf("put key%d value%d", rank, rank)))
 	}
 	all(ranks, "barrier")

@@ -4,9 +4,9 @@ package pmi
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"strconv"
 	"strings"
 )
@@ -82,6 +82,14 @@ func (m message) getInt(key string) (int, error) {
 	return n, nil
 }
 
+// withText adds a field that may hold anything.
+func (m message) withText(key, text string) message { return m.with(key, url.QueryEscape(text)) }
+
+func (m message) getText(key string) string {
+	text, _ := url.QueryUnescape(m.get(key))
+	return text
+}
+
 // line returns the message as it is sent, with its newline.
 func (m message) line() string {
 	var b strings.Builder
@@ -93,8 +101,6 @@ func (m message) line() string {
 	return b.String()
 }
 
-var errRefused = errors.New("the launcher refused")
-
 func success(cmd string) message { return command(cmd).with("rc", "0") }
 
 // refusal is a reply that reports an error. The reason must be one word.
@@ -103,7 +109,7 @@ func refusal(cmd, reason string) message { return command(cmd).with("rc", "-1").
 // err returns the error that a reply reports. Launchers may leave rc out on success.
 func (m message) err() error {
 	if rc := m.get("rc"); rc != "" && rc != "0" {
-		return fmt.Errorf("%w: %s", errRefused, strings.TrimSpace("rc="+rc+" "+m.get("msg")))
+		return fmt.Errorf("the launcher refused: %s", strings.TrimSpace("rc="+rc+" "+m.get("msg")))
 	}
 	return nil
 }

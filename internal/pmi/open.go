@@ -16,10 +16,14 @@ var ErrNoLauncher = errors.New("pmi: the process is alone")
 // and returns when all have come; rank 0 then stands in for the launcher. It returns [ErrNoLauncher] only if nothing
 // suggests that the process is one of several.
 func Open(ctx context.Context) (*Client, error) {
-	c, err := connect(ctx)
-	if errors.Is(err, ErrNoLauncher) {
-		return nil, err
+	connect := wayIn()
+	if connect == nil {
+		if err := checkAlone(); err != nil {
+			return nil, fmt.Errorf("pmi: %w", err)
+		}
+		return nil, ErrNoLauncher
 	}
+	c, err := connect(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("pmi: %w", err)
 	}
@@ -30,25 +34,23 @@ func Open(ctx context.Context) (*Client, error) {
 	return c, nil
 }
 
-func connect(ctx context.Context) (*Client, error) {
-	if _, ok := os.LookupEnv(EnvFD); ok {
-		return fromDescriptor()
-	}
-	switch {
+// IsRank reports whether the environment names a job for [Open] to join.
+func IsRank() bool { return wayIn() != nil }
+
+// wayIn returns the way to join that the environment names, or nil.
+func wayIn() func(context.Context) (*Client, error) {
+	switch _, inherited := os.LookupEnv(EnvFD); {
+	case inherited:
+		return fromDescriptor
 	case os.Getenv(envPort) != "":
-		return fromPort(ctx)
-	case os.Getenv(envSize) == "1":
-		return nil, ErrNoLauncher
-	case os.Getenv(envRank)+os.Getenv(envSize)+os.Getenv(envMeet) != "":
-		return fromMeeting(ctx)
+		return fromPort
+	case os.Getenv(envSize) != "1" && os.Getenv(envRank)+os.Getenv(envSize)+os.Getenv(envMeet) != "":
+		return fromMeeting
 	}
-	if err := checkAlone(); err != nil {
-		return nil, err
-	}
-	return nil, ErrNoLauncher
+	return nil
 }
 
-func fromDescriptor() (*Client, error) {
+func fromDescriptor(context.Context) (*Client, error) {
 	fd, err := envInt(EnvFD, 0, math.MaxInt32)
 	if err != nil {
 		return nil, err

@@ -49,8 +49,7 @@ func obey(client **pmi.Client, order []string) (answer string, err error) {
 	case "open":
 		*client, err = pmi.Open(context.Background())
 	case "place":
-		local, err := c.LocalSize()
-		return fmt.Sprintf("%d of %d, %d here", c.Rank(), c.Size(), local), err
+		return fmt.Sprintf("%d of %d", c.Rank(), c.Size()), nil
 	case "put":
 		err = c.Put(order[1], []byte(order[2]))
 	case "get":

@@ -57,24 +57,18 @@ type Fault struct {
 	Code int
 }
 
-// NewServer returns the server of a job in which rank i runs on node nodes[i]. Nodes are numbered from 0. The name is
-// one word that tells this job from others.
-func NewServer(name string, nodes []int) *Server {
-	s := &Server{
-		kvsName:  name,
-		values:   map[string]string{},
-		ranks:    make([]progress, len(nodes)),
-		absent:   noRank,
-		departed: noRank,
-	}
+// NewServer returns the server of a job of so many ranks. The name is one word that tells this job from others.
+func NewServer(name string, size int) *Server {
+	return &Server{kvsName: name, values: map[string]string{}, ranks: make([]progress, size), absent: noRank, departed: noRank}
+}
+
+// Place says on which node each rank runs, and which of the job's programs, both counted from 0. MPICH's ranks ask.
+func (s *Server) Place(nodes, apps []int) {
 	if mapping := FormatMapping(nodes); served.checkValue(mapping) == nil {
 		s.values[mappingKey] = mapping
 	}
-	return s
+	s.apps = apps
 }
-
-// SetApps says which of the job's programs each rank runs, counted from 0.
-func (s *Server) SetApps(apps []int) { s.apps = apps }
 
 // KeepsGoing reports whether the ranks have met, and asked to go on when one of them dies.
 func (s *Server) KeepsGoing() bool { return s.goesOn }

@@ -20,12 +20,13 @@ func handle(t *testing.T, s *pmi.Server, rank int, line string) []pmi.Reply {
 }
 
 func TestServerAnswers(t *testing.T) {
-	s := pmi.NewServer("job", []int{0, 0, 1, 1, 2, 0})
+	s := pmi.NewServer("job", 6)
+	s.Place([]int{0, 0, 1, 1, 2, 0}, []int{0, 1, 1, 1, 1, 1})
 	for _, step := range [][2]string{
 		{"cmd=init pmi_version=2 pmi_subversion=0", "cmd=response_to_init rc=-1 msg=unsupported_version pmi_version=1 pmi_subversion=1"},
 		{initLine, "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=1"},
 		{"cmd=get_maxes", "cmd=maxes rc=0 kvsname_max=256 keylen_max=64 vallen_max=1024"},
-		{"cmd=get_appnum", "cmd=appnum rc=0 appnum=0"},
+		{"cmd=get_appnum", "cmd=appnum rc=0 appnum=1"},
 		{"cmd=get_universe_size", "cmd=universe_size rc=0 size=6"},
 		{"cmd=get_my_kvsname", "cmd=my_kvsname rc=0 kvsname=job"},
 		{"cmd=get kvsname=job key=PMI_process_mapping", "cmd=get_result rc=0 value=(vector,(0,2,2),(2,1,1),(0,1,1))"},
@@ -41,7 +42,7 @@ func TestServerAnswers(t *testing.T) {
 }
 
 func TestBarrierWaitsForEveryRank(t *testing.T) {
-	s := pmi.NewServer("job", []int{0, 0})
+	s := pmi.NewServer("job", 2)
 	handle(t, s, 0, initLine)
 	handle(t, s, 1, initLine)
 	const out = "cmd=barrier_out rc=0\n"
@@ -74,7 +75,7 @@ func TestServerFindsFaults(t *testing.T) {
 		{`unsupported PMI command "spawn"`, []step{{1, initLine}, {1, "mcmd=spawn"}}},
 		{"not a PMI-1 message", []step{{1, ""}}},
 	} {
-		s := pmi.NewServer("job", []int{0, 0})
+		s := pmi.NewServer("job", 2)
 		var fault *pmi.Fault
 		for _, step := range test.steps {
 			require.Nil(t, fault, test.steps)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/verbena-mpi/verbena/internal/pmi"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/mpi/settings"
 	"github.com/verbena-mpi/verbena/tools/internal/bench"
@@ -65,9 +66,9 @@ func benchCommand() *cobra.Command {
 					return fmt.Errorf("%s: %w", settings.EnvLink, err)
 				}
 			}
-			if isRank() {
+			if pmi.IsRank() {
 				// Each row names a wire, and must have measured that.
-				return job.runRank(cmd, func(world *mpi.Comm) error { return benchRank(world, config, asJSON) },
+				return runRank(cmd, func(world *mpi.Comm) error { return benchRank(world, config, asJSON) },
 					mpi.WithNetworkOnly(), mpi.WithLink(config.JobLink()))
 			}
 			if err := job.complete(cmd); err != nil {

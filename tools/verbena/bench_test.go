@@ -63,6 +63,14 @@ func TestBenchRunsAsARank(t *testing.T) {
 	assert.Equal(t, 4, results[0].Ranks)
 }
 
+func TestBenchStartsNoJobOfItsOwnWhereRanksAreToMeet(t *testing.T) {
+	rank := newBench(t, "mpi-lat")
+	rank.Env = append(rank.Env, "VERBENA_RANK=1", "VERBENA_SIZE=2")
+	o := rank.run()
+	assert.Empty(t, o.stdout)
+	assert.Contains(t, o.stderr, "for the ranks to meet without a launcher, also set")
+}
+
 func TestBenchPrintsATable(t *testing.T) {
 	lines := newBench(t, "write-bw").succeed()
 	require.Len(t, lines, 2)

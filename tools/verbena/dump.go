@@ -7,14 +7,12 @@ import (
 	"io"
 	"math"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/verbena-mpi/verbena/internal/outfile"
 	"github.com/verbena-mpi/verbena/tools/internal/dump"
+	"github.com/verbena-mpi/verbena/tools/internal/progress"
 )
 
 const dumpHelp = `Dump prints a line for each RDMA packet in a capture: RoCEv2 on any port, iWARP
@@ -67,17 +65,6 @@ func dumpCommand() *cobra.Command {
 	return cmd
 }
 
-func eachItem(add func(string) error) func(string) error {
-	return func(list string) error {
-		for item := range strings.SplitSeq(list, ",") {
-			if err := add(item); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
-
 func appendNumber[T int | uint32](numbers *[]T, high T) func(string) error {
 	return func(text string) error {
 		var n T
@@ -97,12 +84,12 @@ func dumpFile(name, plot string, config dump.Config) (err error) {
 	defer file.Close()
 
 	// Packets that scroll by show progress well enough.
-	scrolls := isTerminalFile(os.Stdout) && !config.Summary && config.Filter.IsEmpty()
-	if info, err := file.Stat(); err == nil && isTerminalFile(os.Stderr) && !scrolls {
-		meter := dump.NewMeter(os.Stderr, info.Size(), time.Now)
-		defer meter.Erase()
-		if config.Progress, config.Notes = meter.Update, meter.Before(config.Notes); isTerminalFile(os.Stdout) {
-			config.Out = meter.Before(config.Out)
+	scrolls := isTerminal(os.Stdout) && !config.Summary && config.Filter.IsEmpty()
+	if info, err := file.Stat(); err == nil && isTerminal(os.Stderr) && !scrolls {
+		line := progress.NewLine(os.Stderr)
+		defer line.Erase()
+		if config.Progress, config.Notes = showRead(line, info.Size()), line.Before(config.Notes); isTerminal(os.Stdout) {
+			config.Out = line.Before(config.Out)
 		}
 	}
 	// The picture waits in memory, so that a mistake in the command does not empty the file that it names.
@@ -119,6 +106,14 @@ func dumpFile(name, plot string, config dump.Config) (err error) {
 	return err
 }
 
+// showRead returns the progress of a file whose size is zero if it is not known.
+func showRead(line *progress.Line, size int64) func(read int64) {
+	if size == 0 {
+		return func(read int64) { line.Printf("read %d MB", read/1e6) }
+	}
+	return func(read int64) { line.Printf("read %d MB of %d (%d%%)", read/1e6, size/1e6, 100*read/size) }
+}
+
 // savePlot replaces only a picture, as --plot *.pcap names a capture.
 func savePlot(path string, svg []byte) error {
 	file, err := outfile.Create(path, "<svg")
@@ -128,5 +123,3 @@ func savePlot(path string, svg []byte) error {
 	_, err = file.Write(svg)
 	return errors.Join(err, file.Close())
 }
-
-func isTerminalFile(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

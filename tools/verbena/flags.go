@@ -1,18 +1,16 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"os/signal"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/verbena-mpi/verbena/tools/internal/launch"
 	"github.com/verbena-mpi/verbena/tools/internal/nic"
 	"github.com/verbena-mpi/verbena/verbs"
 )
@@ -101,9 +99,30 @@ func parseHost(text string) (netip.Addr, error) {
 	return addr.Unmap(), nil
 }
 
-// untilStopped returns a context that the first signal ends. The second ends the process.
-func untilStopped(cmd *cobra.Command) context.Context {
-	ctx, stop := signal.NotifyContext(cmd.Context(), launch.StopSignals()...)
-	context.AfterFunc(ctx, stop)
-	return ctx
+// parseHostPort is parseHost, but an IP address may have a port.
+func parseHostPort(text string) (netip.AddrPort, error) {
+	if addr, err := netip.ParseAddrPort(text); err == nil {
+		return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), nil
+	}
+	addr, err := parseHost(text)
+	return netip.AddrPortFrom(addr, 0), err
+}
+
+func parsePositiveDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	if err != nil || d <= 0 {
+		return 0, errors.New("it must be a positive time with a unit, such as 50ms")
+	}
+	return d, nil
+}
+
+func eachItem(add func(string) error) func(string) error {
+	return func(list string) error {
+		for item := range strings.SplitSeq(list, ",") {
+			if err := add(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }

@@ -2,12 +2,15 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/verbena-mpi/verbena/tools/internal/launch"
 	"github.com/verbena-mpi/verbena/tools/internal/peer"
@@ -55,3 +58,12 @@ func exitStatus(err error) int {
 	}
 	return 1
 }
+
+// untilStopped returns a context that the first signal ends. The second ends the process.
+func untilStopped(cmd *cobra.Command) context.Context {
+	ctx, stop := signal.NotifyContext(cmd.Context(), launch.StopSignals()...)
+	context.AfterFunc(ctx, stop)
+	return ctx
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

@@ -111,23 +111,6 @@ func (f *peerFlags) addRequest(cmd *cobra.Command) {
 	set.Var(parsed(&f.Duration, 0, parsePositiveDuration), "duration", "end after this `TIME` at the latest")
 }
 
-// parseHostPort is parseHost, but an IP address may have a port.
-func parseHostPort(text string) (netip.AddrPort, error) {
-	if addr, err := netip.ParseAddrPort(text); err == nil {
-		return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), nil
-	}
-	addr, err := parseHost(text)
-	return netip.AddrPortFrom(addr, 0), err
-}
-
-func parsePositiveDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(text)
-	if err != nil || d <= 0 {
-		return 0, errors.New("it must be a positive time with a unit, such as 50ms")
-	}
-	return d, nil
-}
-
 func parseHex(text string) (string, error) {
 	data, err := hex.DecodeString(strings.TrimPrefix(text, "0x"))
 	if err != nil || len(data) == 0 {

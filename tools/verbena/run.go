@@ -4,10 +4,10 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/verbena-mpi/verbena/tools/internal/launch"
 )
@@ -33,16 +33,13 @@ const runExample = `  verbena run -n 4 ./examples/cg
   verbena run --host node1:4,node2:4 ./solver --steps 100
   verbena run -f hosts -np 1 ./manager : -np 15 ./worker`
 
-// runExtensions each add flags to the command, and return what those do to a job that is otherwise complete.
-var runExtensions = []func(*pflag.FlagSet) func(*launch.Job) error{monitorFlags}
-
 func runCommand() *cobra.Command {
 	var (
-		flags      runFlags
-		first      section
-		tag        bool
-		outputDir  string
-		extensions []func(*launch.Job) error
+		flags     runFlags
+		first     section
+		tag       bool
+		outputDir string
+		watch     monitorFlags
 	)
 	cmd := &cobra.Command{
 		Use:                "run [flags] PROGRAM [ARG...] [: [flags] PROGRAM [ARG...]]...",
@@ -70,10 +67,8 @@ func runCommand() *cobra.Command {
 				return err
 			}
 			job.Tag, job.OutputDir = tag, outputDir
-			for _, extend := range extensions {
-				if err := extend(&job); err != nil {
-					return err
-				}
+			if err := watch.addFeeds(&job, strings.Join(cmd.Flags().Args(), " ")); err != nil {
+				return err
 			}
 			return run(job)
 		},
@@ -85,9 +80,7 @@ func runCommand() *cobra.Command {
 	set.StringVar(&outputDir, "output-dir", "", "write each rank's output to RANK.out and RANK.err in `DIRECTORY`")
 	first.addEnvFlag(set)
 	flags.addTo(cmd, 1)
-	for _, addFlags := range runExtensions {
-		extensions = append(extensions, addFlags(set))
-	}
+	watch.addTo(set)
 	return cmd
 }
 

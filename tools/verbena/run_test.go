@@ -18,9 +18,21 @@ func TestRanksMeet(t *testing.T) {
 		newJob(t, onHosts(twoHosts, "-n", "3", rankProgram, "init,meet,finalize")...).succeed())
 }
 
+func TestRanksCanAskWhereAllAre(t *testing.T) {
+	const ask = `for line in 'init pmi_version=1' 'get key=PMI_process_mapping' finalize; do
+		echo "cmd=$line" >&3; read -r reply <&3; echo "$reply"; done`
+	assert.Contains(t, newJob(t, onHosts(twoHosts, "-n", "3", "sh", "-c", ask)...).succeed(), "cmd=get_result rc=0 value=(vector,(0,1,2),(1,1,1))")
+}
+
 func TestWrapperRunsTwoProgramsInTurn(t *testing.T) {
 	got := newJob(t, "-n", "2", "sh", "-c", `"$0" $1 && "$0" $1`, rankProgram, "init,meet,finalize").succeed()
 	assert.Len(t, got, 4)
+}
+
+func TestPathThatIsUnsetStaysSo(t *testing.T) {
+	j := newJob(t, "/usr/bin/env")
+	j.Env = []string{"HOME=" + t.TempDir()}
+	assert.NotContains(t, j.succeed(), "PATH=")
 }
 
 func TestPlainProgramIsOneRankByDefault(t *testing.T) {

@@ -1,20 +1,12 @@
 package main
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
-	"github.com/verbena-mpi/verbena/internal/pmi"
 	"github.com/verbena-mpi/verbena/mpi"
 )
 
 // Some commands are MPI programs: they start a job of themselves, unless a launcher has done so.
-
-func isRank() bool {
-	_, launched := os.LookupEnv(pmi.EnvFD)
-	return launched
-}
 
 // runSelf starts a job whose ranks are this command, with the given arguments.
 func (f *runFlags) runSelf(args []string) error {
@@ -29,7 +21,7 @@ func (f *runFlags) runSelf(args []string) error {
 }
 
 // runRank obeys the flags itself, as the launcher may be another.
-func (f *runFlags) runRank(cmd *cobra.Command, rank func(*mpi.Comm) error, opts ...mpi.Option) error {
+func runRank(cmd *cobra.Command, rank func(*mpi.Comm) error, opts ...mpi.Option) error {
 	if err := exportSettingFlags(cmd); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"math"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -92,7 +91,7 @@ func simCommand() *cobra.Command {
 	set.StringVar(&f.captureFile, "capture", "", "write every packet to the pcapng `FILE`")
 	set.Var(parsed(&f.Memory, 0, units.ParseSize), "memory", "take at most `BYTES` of memory (default three quarters of what is free)")
 	set.BoolVar(&f.progress, "progress", false, "show how far a long run is (default on a terminal)")
-	f.progress = isTerminalFile(os.Stderr)
+	f.progress = isTerminal(os.Stderr)
 	return cmd
 }
 
@@ -206,43 +205,4 @@ func (f *simFlags) refuseIdleFlags(cmd *cobra.Command) error {
 		}
 	}
 	return nil
-}
-
-// run makes its files only once the rest is known to be sound, so that a mistake does not empty them.
-func (f *simFlags) run(cmd *cobra.Command) (err error) {
-	run, err := simulate.New(f.Config)
-	if err != nil {
-		return err
-	}
-	if run.Report = cmd.OutOrStdout(); f.progress {
-		run.Terminal = cmd.ErrOrStderr()
-	}
-	taken := []string{f.flowFile}
-	for _, out := range []struct {
-		name   string
-		writer *io.Writer
-	}{{f.csvFile, &run.CSV}, {f.captureFile, &run.Capture}} {
-		switch {
-		case out.name == "":
-		case out.name == "-" && f.csvFile != f.captureFile:
-			*out.writer, run.Report = cmd.OutOrStdout(), cmd.ErrOrStderr()
-		case out.name == "-" || slices.ContainsFunc(taken, func(other string) bool { return sameFile(out.name, other) }):
-			return fmt.Errorf("%s is named twice, and one use would overwrite the other", out.name)
-		default:
-			file, createErr := os.Create(out.name)
-			if createErr != nil {
-				return createErr
-			}
-			defer func() { err = errors.Join(err, file.Close()) }()
-			*out.writer, taken = file, append(taken, out.name)
-		}
-	}
-	debug.SetMemoryLimit(f.Memory + f.Memory/8) // garbage may otherwise double the heap
-	return run.Run(untilStopped(cmd).Done())
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && first.Mode().IsRegular() && os.SameFile(first, second)
 }

@@ -40,6 +40,19 @@ func TestSimWritesTimesAndACaptureOfAList(t *testing.T) {
 	assert.Contains(t, string(file), "Simulated")
 }
 
+func TestSimReplacesOnlyFilesOfTheSameKind(t *testing.T) {
+	t.Parallel()
+	times, capture := filepath.Join(t.TempDir(), "times.csv"), filepath.Join(t.TempDir(), "sim.pcapng")
+	for _, work := range []string{"ring", "barrier", "ring"} {
+		newSim(t, work+" -n 2", "--csv", times, "--capture", capture).succeed()
+	}
+	flows := writeFile(t, "src,dst,bytes\n0,1,100\n")
+	for _, flag := range []string{"--csv", "--capture"} {
+		assert.Contains(t, newSim(t, "ring -n 2", flag, flows).run().stderr, "exists and is another kind of file")
+	}
+	assert.Contains(t, newSim(t, "ring -n 2", "--csv", times, "--capture", times).run().stderr, "named twice")
+}
+
 func TestSimRefusesMistakesAndKeepsTheFiles(t *testing.T) {
 	t.Parallel()
 	const list = "0 9 100\n"

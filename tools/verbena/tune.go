@@ -7,9 +7,9 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/verbena-mpi/verbena/coll"
+	"github.com/verbena-mpi/verbena/internal/pmi"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/mpi/settings"
 	"github.com/verbena-mpi/verbena/tools/internal/tune"
@@ -50,8 +50,8 @@ func tuneCommand() *cobra.Command {
 			if err := errors.Join(flags.setKinds(args), startFromDefaultRule(cmd)); err != nil {
 				return err
 			}
-			if isRank() {
-				return job.runRank(cmd, flags.tuneRank)
+			if pmi.IsRank() {
+				return runRank(cmd, flags.tuneRank)
 			}
 			if err := job.complete(cmd); err != nil {
 				return err
@@ -71,7 +71,7 @@ func tuneCommand() *cobra.Command {
 	set.VarP(&flags.Sizes, "sizes", "s", "measure at these `SIZES`, such as 8,1000,4K:1M (default 16 to 4M, in steps of four times)")
 	set.IntSliceVar(&flags.Groups, "groups", nil, "tune also for communicators of these `NUMBERS` of ranks")
 	set.BoolVar(&flags.progress, "progress", false, "print each finding as it is made (default on a terminal)")
-	flags.progress = term.IsTerminal(int(os.Stderr.Fd()))
+	flags.progress = isTerminal(os.Stderr)
 	for _, name := range ruleFlags {
 		set.Lookup(name).Hidden = true
 	}

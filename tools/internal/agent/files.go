@@ -33,7 +33,11 @@ func lookUp(app control.App) (string, error) {
 	if strings.Contains(path, "/") && !filepath.IsAbs(path) {
 		path = filepath.Join(app.Dir, path)
 	}
-	defer os.Setenv("PATH", os.Getenv("PATH"))
+	if own, set := os.LookupEnv("PATH"); set {
+		defer os.Setenv("PATH", own)
+	} else {
+		defer os.Unsetenv("PATH") // an empty one would hide the default of the ranks' shells
+	}
 	for _, setting := range app.Env {
 		if value, ok := strings.CutPrefix(setting, "PATH="); ok {
 			os.Setenv("PATH", value)

@@ -13,13 +13,13 @@ const µs = time.Microsecond
 
 func TestSizes(t *testing.T) {
 	for text, want := range map[string]Sizes{
-		"8": {8}, "0:4": {0, 1, 2, 4}, "3:23": {3, 6, 12}, "1000,4k:8K,1G": {1000, 4 << 10, 8 << 10, 1 << 30},
+		"8": {8}, "1.5KiB": {1536}, "0:4": {0, 1, 2, 4}, "3:23": {3, 6, 12}, "1000,4k:8K,1G": {1000, 4 << 10, 8 << 10, 1 << 30},
 	} {
 		sizes := Sizes{5}
 		assert.NoError(t, sizes.Set(text))
 		assert.Equal(t, want, sizes)
 	}
-	for _, text := range []string{"", "8,", "K", "-1", "1.5K", "2G", "1KM", "8:4", "1:2:4", "99999999999999999999"} {
+	for _, text := range []string{"", "8,", "K", "-1", "1.5", "2G", "1KM", "8:4", "1:2:4", "99999999999999999999"} {
 		assert.Error(t, new(Sizes).Set(text), text)
 	}
 }

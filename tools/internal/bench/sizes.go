@@ -3,8 +3,9 @@ package bench
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/verbena-mpi/verbena/internal/units"
 )
 
 // Sizes are message sizes in bytes. As a flag they read like "8,1000,4K:1M", where a range doubles.
@@ -41,18 +42,11 @@ func (*Sizes) String() string { return "" }
 func (*Sizes) Type() string { return "sizes" }
 
 func parseSize(text string) (int, error) {
-	digits, unit := strings.ToUpper(text), 1
-	for i, suffix := range []string{"K", "M", "G"} {
-		if rest, ok := strings.CutSuffix(digits, suffix); ok {
-			digits, unit = rest, 1<<(10*(i+1))
-			break
-		}
-	}
-	n, err := strconv.Atoi(digits)
-	if err != nil || n < 0 || n > maxBuffer/unit {
+	size, err := units.ParseSize(text)
+	if err != nil || size > maxBuffer {
 		return 0, fmt.Errorf("%q is not a size from 0 to 1G, such as 8 or 64K", text)
 	}
-	return n * unit, nil
+	return int(size), nil
 }
 
 func doubling(low, high int) Sizes {

@@ -146,18 +146,3 @@ func TestPlotHasAPointForEachStep(t *testing.T) {
 	}
 	assert.Equal(t, []int{3, 2, 2, 2, 0}, points, "sent, acknowledged, repeated, refused and lost")
 }
-
-func TestMeterShowsOnlyForALongFile(t *testing.T) {
-	var terminal strings.Builder
-	var now time.Time
-	meter := dump.NewMeter(&terminal, 40e6, func() time.Time { return now })
-	meter.Update(1e6)
-	meter.Erase()
-	assert.Empty(t, terminal.String())
-
-	now = now.Add(time.Minute)
-	meter.Update(10e6)
-	meter.Update(11e6)
-	must(meter.Before(&terminal).Write([]byte("a line")))
-	assert.Equal(t, "\r\x1b[Kread 10 MB of 40 (25%)\r\x1b[Ka line", terminal.String())
-}

@@ -24,8 +24,8 @@ func newFailure(code int, reason string) *Failure {
 	return &Failure{Status: cmp.Or(code&0xff, 1), Reason: reason}
 }
 
-// Interrupted returns the failure of a job whose launcher got a signal.
-func Interrupted(sig syscall.Signal) *Failure {
+// signalFailure is that of a job whose launcher got a signal.
+func signalFailure(sig syscall.Signal) *Failure {
 	return newFailure(control.SignalStatus(sig), "stopped by "+control.SignalName(sig))
 }
 

@@ -63,8 +63,8 @@ func newLauncher(job Job) (l *launcher, err error) {
 	if err := l.checkPlacement(); err != nil {
 		return nil, err
 	}
-	l.server = pmi.NewServer("verbena_"+rand.Text(), nodes)
-	l.server.SetApps(apps)
+	l.server = pmi.NewServer("verbena_"+rand.Text(), len(l.ranks))
+	l.server.Place(nodes, apps)
 	l.console, err = newConsole(job, len(l.ranks))
 	return l, err
 }

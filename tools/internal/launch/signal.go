@@ -31,7 +31,7 @@ func (l *launcher) obey(received os.Signal) {
 		l.suspend()
 	case l.interrupted == 0:
 		l.interrupted = sig
-		l.interrupt(Interrupted(sig), sig)
+		l.interrupt(signalFailure(sig), sig)
 	case sig != syscall.SIGTERM || l.interrupted != sig: // timeout(1), for one, sends SIGTERM twice
 		l.giveUp()
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/softnic"
 	"github.com/verbena-mpi/verbena/softnic/roce"
-	"github.com/verbena-mpi/verbena/tools/internal/route"
 	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/udp/host"
 	"github.com/verbena-mpi/verbena/verbs"
@@ -67,7 +66,7 @@ func (o Options) OpenToward(peer, local netip.Addr) (device verbs.Device, err er
 		return o.open(local, 0)
 	}
 	device, err = o.Open(local)
-	if errors.Is(err, syscall.EADDRINUSE) && route.IsLocal(peer) {
+	if errors.Is(err, syscall.EADDRINUSE) && isLocal(peer) {
 		return o.open(local, 0)
 	}
 	return device, err

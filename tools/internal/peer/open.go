@@ -1,8 +1,10 @@
 package peer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 
 	"github.com/verbena-mpi/verbena/softnic/roce"
 	"github.com/verbena-mpi/verbena/tools/internal/nic"
@@ -10,22 +12,31 @@ import (
 	"github.com/verbena-mpi/verbena/verbs"
 )
 
-// openDevice opens the device exactly where it was asked for: the peer has been told so by hand.
-func (t *tester) openDevice() (err error) {
-	local, peer := t.Local.Addr(), t.Attr.Peer.Addr()
-	if err := nic.CheckVersions(local, peer); err != nil {
+// fillEnds gives both ends the standard port, and this one the source of the route to the peer, unless they have others.
+func fillEnds(local, peer *netip.AddrPort) (err error) {
+	ip := local.Addr()
+	if err := nic.CheckVersions(ip, peer.Addr()); err != nil {
 		return err
 	}
-	if peer.IsValid() {
-		t.Attr.Peer = nic.Options{Port: t.Attr.Peer.Port()}.At(peer)
-	}
-	if !local.IsValid() {
-		if local, err = udp.Source(peer); err != nil {
+	if !ip.IsValid() {
+		if ip, err = udp.Source(peer.Addr()); err != nil {
 			return err
 		}
 	}
+	*local = netip.AddrPortFrom(ip, cmp.Or(local.Port(), roce.Port))
+	if peer.Addr().IsValid() {
+		*peer = nic.Options{Port: peer.Port()}.At(peer.Addr())
+	}
+	return nil
+}
+
+// openDevice opens the device exactly where it was asked for: the peer has been told so by hand.
+func (t *tester) openDevice() (err error) {
+	if err := fillEnds(&t.Local, &t.Attr.Peer); err != nil {
+		return err
+	}
 	onDrop := func(drop roce.Drop) { t.log.offer("dropped: " + drop.String()) }
-	t.device, err = nic.Options{Port: t.Local.Port(), OnDrop: onDrop}.Open(local)
+	t.device, err = nic.Options{Port: t.Local.Port(), OnDrop: onDrop}.Open(t.Local.Addr())
 	return err
 }
 

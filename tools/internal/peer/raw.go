@@ -14,7 +14,6 @@ import (
 
 	"github.com/verbena-mpi/verbena/layers"
 	"github.com/verbena-mpi/verbena/tools/internal/dump"
-	"github.com/verbena-mpi/verbena/tools/internal/nic"
 	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/udp/host"
 )
@@ -74,17 +73,10 @@ func RunRaw(ctx context.Context, config RawConfig) error {
 }
 
 func (r *rawPeer) open() (err error) {
-	local := r.Local.Addr()
-	if err := nic.CheckVersions(local, r.Remote.Addr()); err != nil {
+	if err := fillEnds(&r.Local, &r.Remote); err != nil {
 		return err
 	}
-	if !local.IsValid() {
-		if local, err = udp.Source(r.Remote.Addr()); err != nil {
-			return err
-		}
-	}
-	r.Remote = nic.Options{Port: r.Remote.Port()}.At(r.Remote.Addr())
-	r.link, err = udp.Listen(netip.AddrPortFrom(local, nic.Options{Port: r.Local.Port()}.At(local).Port()))
+	r.link, err = udp.Listen(r.Local)
 	return err
 }
 

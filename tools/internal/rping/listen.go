@@ -8,7 +8,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/verbena-mpi/verbena/tools/internal/route"
+	"github.com/verbena-mpi/verbena/tools/internal/nic"
 	"github.com/verbena-mpi/verbena/verbs"
 	"github.com/verbena-mpi/verbena/verbs/cm"
 )
@@ -48,7 +48,7 @@ func expand(addr netip.Addr) []netip.Addr {
 	if !addr.IsUnspecified() {
 		return []netip.Addr{addr}
 	}
-	return slices.DeleteFunc(route.Own(), func(own netip.Addr) bool { return own.Is4() != addr.Is4() })
+	return slices.DeleteFunc(nic.LocalAddrs(), func(own netip.Addr) bool { return own.Is4() != addr.Is4() })
 }
 
 func listenAt(addr netip.Addr, config *Config) (l listener, err error) {

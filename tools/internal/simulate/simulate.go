@@ -102,7 +102,7 @@ func (r *Run) Run(stop <-chan struct{}) (err error) {
 			times, results = outcome, r.describeFlows(outcome)
 		}
 	}
-	if r.watch.erase(); errors.Is(err, sim.ErrLimit) {
+	if r.watch.line.Erase(); errors.Is(err, sim.ErrLimit) {
 		err = fmt.Errorf("%w; see --time-limit, which counts connecting and a pause of up to 100ms after it", err)
 	}
 	if results == nil {

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -23,16 +24,17 @@ func TestAnInterruptedRunStillReports(t *testing.T) {
 	assert.Contains(t, report.String(), "for 1 of 2 flows")
 }
 
-func TestProgressIsShownAndErased(t *testing.T) {
-	var terminal strings.Builder
-	var w watch
-	w.begin(sim.New(sim.Config{}), &terminal, 1<<40, nil)
-	w.due = time.Time{}
-	for done := range lookEvery {
-		w.onProgress("flows", done+1, 1000)
-	}
-	w.erase()
-	assert.Equal(t, eraseLine+"flows: 256 of 1000, 0 packets, simulated clock 0s"+eraseLine, terminal.String())
+func TestProgressIsShown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var terminal strings.Builder
+		var w watch
+		w.begin(sim.New(sim.Config{}), &terminal, 1<<40, nil)
+		time.Sleep(time.Minute)
+		for done := range lookEvery {
+			w.onProgress("flows", done+1, 1000)
+		}
+		assert.Contains(t, terminal.String(), "flows: 256 of 1000, 0 packets, simulated clock 0s")
+	})
 }
 
 func TestARunThatOutgrowsItsMemoryIsStopped(t *testing.T) {

@@ -38,8 +38,5 @@ func swap(c *pmi.Client) error {
 	if got != value(next) {
 		return fmt.Errorf("rank %d's value came as %q", next, got)
 	}
-	if local, err := c.LocalSize(); err != nil || local != 2 {
-		return errors.Join(fmt.Errorf("the host has %d ranks rather than 2", local), err)
-	}
 	return c.Finalize()
 }

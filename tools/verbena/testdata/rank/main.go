@@ -107,7 +107,6 @@ func meet() error {
 	if err != nil {
 		return err
 	}
-	local, err := client.LocalSize()
-	fmt.Printf("%d of %d met %s, %d local\n", rank, size, card, local)
-	return err
+	fmt.Printf("%d of %d met %s, %s local\n", rank, size, card, os.Getenv("MPI_LOCALNRANKS"))
+	return nil
 }
