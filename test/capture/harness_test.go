@@ -28,15 +28,11 @@ func TestMain(m *testing.M) {
 	programs.Main(m, "verbena-capture-test-")
 }
 
-func verbena(t *testing.T) string {
-	return programs.Path(t, "verbena")
-}
-
 // runArgs returns the command line of a job whose ranks are this program.
 func runArgs(t *testing.T, scenario string, flags ...string) []string {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	args := []string{verbena(t), "run", "-n", "2", "-x", envScenario + "=" + scenario, "-x", "GORACE=atexit_sleep_ms=0"}
+	args := []string{programs.Path(t, "verbena"), "run", "-n", "2", "-x", envScenario + "=" + scenario, "-x", "GORACE=atexit_sleep_ms=0"}
 	return append(append(args, flags...), self)
 }
 
@@ -60,7 +56,7 @@ type packet struct {
 
 // decode returns the packets of a file, which must all be sound.
 func decode(t *testing.T, path string) (packets []packet) {
-	for line := range strings.Lines(proc.New(t, verbena(t), "dump", "--json", path).Output()) {
+	for line := range strings.Lines(programs.Command(t, "verbena", "dump", "--json", path).Output()) {
 		var p packet
 		require.NoError(t, json.Unmarshal([]byte(line), &p))
 		require.Contains(t, []string{"good", "off"}, p.CRC, line)

@@ -37,7 +37,7 @@ func TestCapturesAcrossHosts(t *testing.T) {
 	n.AddRail(t, 1)
 	capture := func(t *testing.T, scenario string, flags ...string) (string, []packet) {
 		path := newPath(t)
-		flags = append(append(flags, "--capture", path, "--cache", programs.Dir), n.HostFlags(t)...)
+		flags = append(append(flags, "--capture", path), n.HostFlags(t)...)
 		n.Command(t, n.Hosts[0], runArgs(t, scenario, flags...)...).Output()
 		return path, decodeMerged(t, path)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
-	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
 func TestAJobsCaptureHasEachByteOnce(t *testing.T) {
@@ -106,7 +105,7 @@ func TestMistakesFailBeforeAnyRankStarts(t *testing.T) {
 		"the option faults acts on datagrams":   {"--faults", "drop=1%", "--wire", "iwarp-tcp"},
 		"go-back-n needs the wire roce":         {"--recovery", "go-back-n", "--wire", "iwarp-udp"},
 	} {
-		o := proc.New(t, verbena(t), append(append([]string{"run", "-n", "2"}, flags...), "touch", filepath.Join(dir, "ran"))...).Run()
+		o := programs.Command(t, "verbena", append(append([]string{"run", "-n", "2"}, flags...), "touch", filepath.Join(dir, "ran"))...).Run()
 		assert.Equal(t, 1, o.Status)
 		assert.Contains(t, o.Stderr, want)
 	}
@@ -138,7 +137,7 @@ func TestRulesKnowTheOpcodesOfVerbs(t *testing.T) {
 	}
 	for _, wire := range []mpi.Wire{mpi.RoCE, mpi.IWARPUDP} {
 		path := newPath(t)
-		proc.New(t, verbena(t), "bench", "read-lat", "fetch-add-lat", "--sizes=8", "--iterations=3", "--rounds=1", "--wire", wire.String(),
+		programs.Command(t, "verbena", "bench", "read-lat", "fetch-add-lat", "--sizes=8", "--iterations=3", "--rounds=1", "--wire", wire.String(),
 			"--capture", path, "--faults", spec).Output()
 		packets := decodeMerged(t, path)
 		for opcode, name := range names {

@@ -29,7 +29,7 @@ func TestWalkthrough(t *testing.T) {
 		script.Write(block[1])
 	}
 	shell := proc.New(t, "sh", "-ec", script.String())
-	shell.Dir, shell.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(verbena(t))+":"+os.Getenv("PATH"))
+	shell.Dir, shell.Env = t.TempDir(), append(os.Environ(), "PATH="+filepath.Dir(programs.Path(t, "verbena"))+":"+os.Getenv("PATH"))
 	o := shell.Run()
 	require.Zero(t, o.Status, o.Stderr)
 	t.Log(o.Stdout)

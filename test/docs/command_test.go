@@ -104,7 +104,7 @@ func checkCommand(t *testing.T, at line, words []string) {
 	}
 	if launcher >= 0 && launcher+1 < len(words) {
 		// With --help after the subcommand, it parses every flag and then does nothing.
-		o := proc.New(t, programs.Path(t, "verbena"), slices.Insert(slices.Clone(words[launcher+1:]), 1, "--help")...).Run()
+		o := programs.Command(t, "verbena", slices.Insert(slices.Clone(words[launcher+1:]), 1, "--help")...).Run()
 		assert.Zero(t, o.Status, "%v: %s", at, o.Stderr)
 	}
 }

@@ -1,9 +1,6 @@
 package doctor
 
 import (
-	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,12 +12,8 @@ var programs = proc.NewPrograms("./tools/verbena")
 
 func TestMain(m *testing.M) { programs.Main(m, "verbena-doctor-test-") }
 
-// newDoctor returns a command that sees no allocation, and keeps the launcher's copies out of the user's cache.
 func newDoctor(t *testing.T, args ...string) *proc.Command {
-	c := proc.New(t, programs.Path(t, "verbena"), append([]string{"doctor"}, args...)...)
-	c.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLURM_") || strings.HasPrefix(v, "K_MPI_") })
-	c.Env = append(c.Env, "VERBENA_CACHE="+t.TempDir())
-	return c
+	return programs.Command(t, "verbena", append([]string{"doctor"}, args...)...)
 }
 
 // says asserts that the report has a line of the grade and the check that matches text.

@@ -14,7 +14,7 @@ func TestMain(m *testing.M) { programs.Main(m, "verbena-dump-test-") }
 // dump returns what the command prints for a capture.
 func dump(t testing.TB, file []byte, flags ...string) string {
 	t.Helper()
-	cmd := proc.New(t, programs.Path(t, "verbena"), append([]string{"dump", "-"}, flags...)...)
+	cmd := programs.Command(t, "verbena", append([]string{"dump", "-"}, flags...)...)
 	cmd.Stdin = bytes.NewReader(file)
 	return cmd.Output()
 }

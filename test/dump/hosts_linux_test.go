@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/test/captures"
+	"github.com/verbena-mpi/verbena/test/internal/proc"
 	"github.com/verbena-mpi/verbena/test/internal/testnet"
 )
 
@@ -33,7 +31,6 @@ func captureJob(t *testing.T, n *testnet.Network, wire mpi.Wire) []byte {
 	file := n.Capture(t, filter, frames, func() {
 		job := n.Command(t, n.Hosts[0], slices.Concat([]string{programs.Path(t, "verbena"), "run", "-n", "2", "--wire", wire.String()},
 			n.HostFlags(t), []string{programs.Path(t, "cg"), "-grid=24"})...)
-		job.Env = append(os.Environ(), "VERBENA_CACHE="+programs.Dir)
 		job.Output()
 		t.Run("fillers", func(t *testing.T) {
 			n.Enter(t, n.Hosts[0])
@@ -98,7 +95,7 @@ func TestDissectorAgreesOnRealJobs(t *testing.T) {
 }
 
 func TestP4RealBatchesAreSplit(t *testing.T) {
-	if strings.Contains(strings.Join(testenv.BuildFlags("-tags"), ""), "verbena_portable") {
+	if proc.Portable() {
 		t.Skip("the portable path sends no batches")
 	}
 	n := testnet.New(t, 2, "tcpdump")

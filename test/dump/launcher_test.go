@@ -10,7 +10,6 @@ import (
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
-	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
 func TestDissectorFindsNothingMalformedInALaunchersCapture(t *testing.T) {
@@ -19,7 +18,7 @@ func TestDissectorFindsNothingMalformedInALaunchersCapture(t *testing.T) {
 	for _, wire := range mpi.Wires() {
 		t.Run(wire.String(), func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "job.pcapng")
-			proc.New(t, programs.Path(t, "verbena"), "run", "-n", "2", "--wire", wire.String(), "--capture", path, programs.Path(t, "cg"), "-grid=24").Output()
+			programs.Command(t, "verbena", "run", "-n", "2", "--wire", wire.String(), "--capture", path, programs.Path(t, "cg"), "-grid=24").Output()
 			file, err := os.ReadFile(path)
 			require.NoError(t, err)
 			compared := slices.DeleteFunc(slices.Clone(fieldsOf[wire]), func(c comparison) bool { return c.field != proof })

@@ -25,7 +25,7 @@ func newTshark(t *testing.T, withDissector bool, args ...string) *proc.Command {
 	if withDissector {
 		// The user may not be able to enter the test's directory, so the file is handed over open.
 		path := filepath.Join(t.TempDir(), "verbena.lua")
-		require.NoError(t, os.WriteFile(path, []byte(proc.New(t, programs.Path(t, "verbena"), "dump", "--dissector").Output()), 0o644))
+		require.NoError(t, os.WriteFile(path, []byte(programs.Command(t, "verbena", "dump", "--dissector").Output()), 0o644))
 		require.NoError(t, os.Chmod(path, 0o644))
 		script, err := os.Open(path)
 		require.NoError(t, err)

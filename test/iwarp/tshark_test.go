@@ -7,15 +7,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gopacket/gopacket"
 	gplayers "github.com/gopacket/gopacket/layers"
-	"github.com/gopacket/gopacket/pcapgo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/layers"
+	"github.com/verbena-mpi/verbena/test/captures"
 	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
@@ -93,10 +92,8 @@ func tsharkPatterns(segment []byte) []string {
 var nicIP, peerIP = net.IP{192, 0, 2, 1}, net.IP{192, 0, 2, 2}
 
 // pcapOf gives each transcript a TCP connection that the NIC dials, and each frame a TCP segment.
-func pcapOf(t *testing.T, transcripts [][]frame) *bytes.Buffer {
-	file := new(bytes.Buffer)
-	w := pcapgo.NewWriter(file)
-	require.NoError(t, w.WriteFileHeader(1<<16, gplayers.LinkTypeRaw))
+func pcapOf(t *testing.T, transcripts [][]frame) *bytes.Reader {
+	var frames []captures.Frame
 	for i, transcript := range transcripts {
 		sent := map[bool]uint32{}
 		for _, f := range transcript {
@@ -107,9 +104,8 @@ func pcapOf(t *testing.T, transcripts [][]frame) *bytes.Buffer {
 			}
 			b := gopacket.NewSerializeBuffer()
 			require.NoError(t, gopacket.SerializeLayers(b, gopacket.SerializeOptions{FixLengths: true}, &ip, &tcp, gopacket.Payload(f.data)))
-			info := gopacket.CaptureInfo{Timestamp: time.Unix(0, 0), CaptureLength: len(b.Bytes()), Length: len(b.Bytes())}
-			require.NoError(t, w.WritePacket(info, b.Bytes()))
+			frames = append(frames, captures.Frame{Data: b.Bytes()})
 		}
 	}
-	return file
+	return bytes.NewReader(captures.Pcap(t, frames...))
 }

@@ -11,8 +11,3 @@ const moduleRoot = "../.."
 var programs = proc.NewPrograms("./tools/verbena", "./examples/cg", "./test/job/internal/...")
 
 func TestMain(m *testing.M) { programs.Main(m, "verbena-job-test-") }
-
-// environment is that of every command.
-func environment() []string {
-	return proc.Environ("GOMAXPROCS=", "VERBENA_CACHE="+programs.Dir)
-}

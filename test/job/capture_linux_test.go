@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/layers"
 	"github.com/verbena-mpi/verbena/mpi"
+	"github.com/verbena-mpi/verbena/test/internal/proc"
 	"github.com/verbena-mpi/verbena/test/internal/testnet"
 )
 
@@ -62,7 +62,7 @@ func TestRealFramesAreRoCE(t *testing.T) {
 			require.NoError(t, layers.VerifyICRC(slices.Concat(f.ip.Contents, f.ip.Payload)), "frame %d, IP ID %d", i+1, f.ip.Id)
 		}
 		segmented := slices.ContainsFunc(frames, func(f frame) bool { return f.ip.Id > 0 })
-		assert.Equal(t, !strings.Contains(strings.Join(testenv.BuildFlags("-tags"), ""), "verbena_portable"), segmented, "the use of segmentation offload")
+		assert.Equal(t, !proc.Portable(), segmented, "the use of segmentation offload")
 	})
 
 	t.Run("tshark reads the same headers", func(t *testing.T) {
@@ -76,7 +76,7 @@ func TestRealFramesAreRoCE(t *testing.T) {
 		for port := range ports {
 			args = append(args, "-d", fmt.Sprintf("udp.port==%d,infiniband", port))
 		}
-		tshark := newCommand(t, "tshark", args...)
+		tshark := proc.New(t, "tshark", args...)
 		tshark.Stdin = bytes.NewReader(pcap)
 		lines := slices.Collect(strings.Lines(tshark.Output()))
 		require.Len(t, lines, len(frames))

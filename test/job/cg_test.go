@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
+	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
 // requireSolved checks what cg prints.
@@ -29,7 +30,7 @@ func TestFirstCommandOfTheREADME(t *testing.T) {
 }
 
 func TestCGRunsWithoutALauncher(t *testing.T) {
-	requireSolved(t, newCommand(t, programs.Path(t, "cg"), "-grid=13").Output())
+	requireSolved(t, programs.Command(t, "cg", "-grid=13").Output())
 }
 
 func TestCGRunsOnEveryWire(t *testing.T) {
@@ -49,5 +50,5 @@ func TestCGRefusesArgumentsThatItWouldIgnore(t *testing.T) {
 func TestJobRunsUnderHydra(t *testing.T) {
 	const mpiexec = "mpiexec.hydra"
 	testenv.Root(t, mpiexec)
-	requireSolved(t, newCommand(t, mpiexec, "-n", "3", programs.Path(t, "cg"), "-grid=16").Output())
+	requireSolved(t, proc.New(t, mpiexec, "-n", "3", programs.Path(t, "cg"), "-grid=16").Output())
 }

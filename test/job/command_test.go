@@ -13,15 +13,9 @@ import (
 	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
-func newCommand(t testing.TB, name string, args ...string) *proc.Command {
-	c := proc.New(t, name, args...)
-	c.Env = environment()
-	return c
-}
-
 // newJob returns a verbena run command.
 func newJob(t testing.TB, ranks int, args ...string) *proc.Command {
-	return newCommand(t, programs.Path(t, "verbena"), append([]string{"run", "-n", strconv.Itoa(ranks)}, args...)...)
+	return programs.Command(t, "verbena", append([]string{"run", "-n", strconv.Itoa(ranks)}, args...)...)
 }
 
 // eachWire runs a subtest for each wire, in parallel, and gives it the launcher's flag for that.

@@ -69,7 +69,7 @@ func TestOnlyRankZeroReadsTheFiles(t *testing.T) {
 
 func TestRankAloneObeysTheEnvironment(t *testing.T) {
 	alone := func(setting string) *proc.Command {
-		c := newCommand(t, programs.Path(t, "rank"), "choices")
+		c := programs.Command(t, "rank", "choices")
 		c.Env = append(c.Env, setting)
 		return c
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
-	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
 // The program does not exist and the remote shell fails, so a missing check starts no rank.
@@ -55,7 +54,7 @@ func TestCommandsPastALimitAreRefused(t *testing.T) {
 		"sim --flows /dev/zero":                                               "line 1 is longer than",
 		"dump /dev/zero":                                                      "not a capture",
 	} {
-		command := proc.New(t, programs.Path(t, "verbena"), strings.Fields(line)...)
+		command := programs.Command(t, "verbena", strings.Fields(line)...)
 		command.Dir = dir
 		outcome := command.Run()
 		assert.Equal(t, 1, outcome.Status, line)

@@ -56,7 +56,7 @@ func TestWaitForARankThatOnlyServesAWindowIsBounded(t *testing.T) {
 	self, err := os.Executable()
 	require.NoError(t, err)
 	job := func(sender string) *proc.Command {
-		return proc.New(t, programs.Path(t, "verbena"), "run", "-n", "3", self, rankCommand, sender)
+		return programs.Command(t, "verbena", "run", "-n", "3", self, rankCommand, sender)
 	}
 	late := job("late")
 	require.NoError(t, late.Start())

@@ -14,14 +14,10 @@ var programs = proc.NewPrograms("./tools/verbena", "./test/monitor/internal/rank
 
 func TestMain(m *testing.M) { programs.Main(m, "verbena-monitor-test-") }
 
-func environment() []string {
-	return proc.Environ("GOMAXPROCS=", "VERBENA_CACHE="+programs.Dir)
-}
-
 // newJob returns verbena run with the flags, for a scenario of internal/rank and its arguments.
 func newJob(t testing.TB, flags []string, scenario ...string) *proc.Command {
 	args := append(append([]string{"run", "--patience", "1h"}, flags...), programs.Path(t, "rank"))
 	cmd := proc.NewWithin(t, hangLimit, programs.Path(t, "verbena"), append(args, scenario...)...)
-	cmd.Env = environment()
+	cmd.Env = proc.Environ("GOMAXPROCS=")
 	return cmd
 }

@@ -30,34 +30,34 @@ const (
 
 func TestN1HostsWithDocker0AtOneAddress(t *testing.T) {
 	j := newJob(t, 2)
-	j.doOnAll(t, append(deadEnd("docker0", "198.19.0.1/24"), withoutIPv6)...)
+	j.net.DoOnAll(t, append(deadEnd("docker0", "198.19.0.1/24"), withoutIPv6)...)
 	eachWire(t, j, func(t *testing.T, j job) { assert.Equal(t, j.net.Hosts, j.addresses(t)) })
 	assert.Equal(t, j.net.Hosts, j.addresses(t), "with shared memory")
 }
 
 func TestN1LikeliestAddressesLeadNowhere(t *testing.T) {
 	j := newJob(t, 3)
-	j.doOnAll(t, append(deadEnd("ib0", "198.19.0.#/24"), withoutIPv6)...)
+	j.net.DoOnAll(t, append(deadEnd("ib0", "198.19.0.#/24"), withoutIPv6)...)
 	eachWire(t, j, func(t *testing.T, j job) { assert.Equal(t, j.net.Hosts, j.addresses(t)) }, mpi.RoCE, mpi.IWARPTCP)
 }
 
 // Rank 0's host reaches the second at the address, but the third would reach only itself.
 func TestN1AddressOfTwoHostsIsNotUsedThoughOneAnswers(t *testing.T) {
 	j := newJob(t, 3)
-	j.doOnAll(t, withoutIPv6)
-	j.do(t, 1, "ip route add 198.19.0.1 via 198.18.0.2")
-	j.do(t, 2, deadEnd("docker0", "198.19.0.1/24")...)
-	j.do(t, 3, deadEnd("docker0", "198.19.0.1/24")...)
+	j.net.DoOnAll(t, withoutIPv6)
+	j.net.DoOn(t, 1, "ip route add 198.19.0.1 via 198.18.0.2")
+	j.net.DoOn(t, 2, deadEnd("docker0", "198.19.0.1/24")...)
+	j.net.DoOn(t, 3, deadEnd("docker0", "198.19.0.1/24")...)
 	j.shell = "[ $PMI_RANK = 2 ] && VERBENA_HOST=198.19.0.1"
 	assert.Equal(t, j.net.Hosts, j.addresses(t))
 }
 
 func TestN2NameThatResolvesToLoopback(t *testing.T) {
 	j := newJob(t, 2, "mount", "unshare", "hostname")
-	j.doOnAll(t, withoutIPv6)
+	j.net.DoOnAll(t, withoutIPv6)
 	hosts := filepath.Join(t.TempDir(), "hosts")
 	require.NoError(t, os.WriteFile(hosts, []byte("127.0.0.1 localhost\n127.0.1.1 twin\n"), 0o644))
-	j.do(t, 1, deadEnd("docker0", "198.19.0.1/24")...) // so that there is a choice to make by the name
+	j.net.DoOn(t, 1, deadEnd("docker0", "198.19.0.1/24")...) // so that there is a choice to make by the name
 	j.shell = fmt.Sprintf(`VERBENA_HOST=twin; set -- unshare --mount --uts sh -c 'hostname twin && mount --bind "$0" /etc/hosts && exec "$@"' '%s' "$@"`, hosts)
 	assert.Equal(t, j.net.Hosts, j.addresses(t))
 }
@@ -69,7 +69,7 @@ func TestN2LoopbackIsRefusedBetweenHosts(t *testing.T) {
 
 func TestN3RouteThatPrefersAnotherAddress(t *testing.T) {
 	j := newJob(t, 2, "nft", "ethtool").named()
-	j.do(t, 2, "ip address add 198.18.0.102/24 dev eth0", "ip route add 198.18.0.1 dev eth0 src 198.18.0.102")
+	j.net.DoOn(t, 2, "ip address add 198.18.0.102/24 dev eth0", "ip route add 198.18.0.1 dev eth0 src 198.18.0.102")
 	require.Contains(t, j.net.Do(t, j.net.Hosts[1], "ip route get 198.18.0.1"), "src 198.18.0.102")
 	j.net.Drop(t, "ip saddr 198.18.0.102") // so a reply from there would be lost
 	eachWire(t, j, func(t *testing.T, j job) { assert.Equal(t, j.net.Hosts, j.addresses(t)) })
@@ -77,22 +77,22 @@ func TestN3RouteThatPrefersAnotherAddress(t *testing.T) {
 
 func TestHostsWithOnlyIPv6(t *testing.T) {
 	j := newJob(t, 2)
-	j.doOnAll(t, withoutIPv4)
+	j.net.DoOnAll(t, withoutIPv4)
 	eachWire(t, j, func(t *testing.T, j job) { assert.Equal(t, []string{"2001:2::1", "2001:2::2"}, j.addresses(t)) })
 }
 
 func TestOneHostWithoutIPv4MovesAllToIPv6(t *testing.T) {
 	j := newJob(t, 3).named()
-	j.do(t, 3, withoutIPv4)
+	j.net.DoOn(t, 3, withoutIPv4)
 	assert.Equal(t, []string{"2001:2::1", "2001:2::2", "2001:2::3"}, j.addresses(t))
 
-	j.do(t, 1, withoutIPv6)
+	j.net.DoOn(t, 1, withoutIPv6)
 	assert.Contains(t, j.failure(t), "on 198.18.0.3: none of its addresses (2001:2::3) can reach one of the other host (198.18.0.1)")
 }
 
 func TestNameAndInterfaceChooseAmongNetworksThatWork(t *testing.T) {
 	j := newJob(t, 2).named()
-	j.doOnAll(t, "ip link add fast link eth0 up type macvlan mode bridge", "ip address add 198.19.0.#/24 dev fast")
+	j.net.DoOnAll(t, "ip link add fast link eth0 up type macvlan mode bridge", "ip address add 198.19.0.#/24 dev fast")
 	second := []string{"198.19.0.1", "198.19.0.2"}
 	assert.Equal(t, j.net.Hosts, j.addresses(t))
 	for _, list := range []string{"fast", "198.19.0.0/16", "absent, 198.19.0.1,198.19.0.2"} {
@@ -120,7 +120,7 @@ func TestJobOnOneHostStaysOnLoopbackUnlessTold(t *testing.T) {
 // Hydra takes all ranks for those of one host here.
 func TestHostsAreFoundUnderAnotherLauncher(t *testing.T) {
 	j := newJob(t, 2, "mpiexec.hydra")
-	j.doOnAll(t, append(deadEnd("docker0", "198.19.0.1/24"), withoutIPv6)...)
+	j.net.DoOnAll(t, append(deadEnd("docker0", "198.19.0.1/24"), withoutIPv6)...)
 	enter := fmt.Sprintf(`exec ip netns exec %s198.18.0.$((PMI_RANK %% 2 + 1)) "$0"`, j.net.Prefix)
 	var got []string
 	for _, r := range parseReports(t, proc.New(t, "mpiexec.hydra", "-n", "4", "sh", "-c", enter, programs.Path(t, "rank")).Output()) {

@@ -41,11 +41,9 @@ func (j job) command(t *testing.T) *proc.Command {
 	if j.shell != "" {
 		program = []string{"sh", "-c", j.shell + "\n" + `exec "$@"`, "sh", program[0]}
 	}
-	c := proc.New(t, programs.Path(t, "verbena"), slices.Concat([]string{
+	return programs.Command(t, "verbena", slices.Concat([]string{
 		"run", "-n", strconv.Itoa(2 * len(j.net.Hosts)),
 	}, j.net.HostFlags(t), j.flags, program, j.args)...)
-	c.Env = append(proc.Environ(), "XDG_CACHE_HOME="+programs.Dir)
-	return c
 }
 
 // A report is what a rank prints.
@@ -122,17 +120,4 @@ func newJob(t *testing.T, hosts int, programs ...string) job {
 func (j job) named() job {
 	j.shell = ""
 	return j
-}
-
-// do runs commands on a host. In them, # stands for its number, counted from 1.
-func (j job) do(t *testing.T, host int, commands ...string) {
-	for _, command := range commands {
-		j.net.Do(t, j.net.Hosts[host-1], "%s", strings.ReplaceAll(command, "#", strconv.Itoa(host)))
-	}
-}
-
-func (j job) doOnAll(t *testing.T, commands ...string) {
-	for i := range j.net.Hosts {
-		j.do(t, i+1, commands...)
-	}
 }

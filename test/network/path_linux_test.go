@@ -13,7 +13,7 @@ import (
 // jumbo gives the switch and some hosts an MTU of 9000.
 func (j job) jumbo(t *testing.T, hosts ...int) {
 	for _, host := range hosts {
-		j.do(t, host, "ip link set eth0 mtu 9000")
+		j.net.DoOn(t, host, "ip link set eth0 mtu 9000")
 		j.net.Do(t, testnet.Switch, "ip link set port%d mtu 9000", host)
 	}
 }
@@ -48,11 +48,11 @@ func (j job) translate(t *testing.T, inside ...int) []string {
 	t.Cleanup(func() {
 		assert.Regexp(t, "packets [1-9]", j.net.Do(t, testnet.Switch, "nft list table ip nat"), "nothing was translated")
 	})
-	j.doOnAll(t, withoutIPv6)
+	j.net.DoOnAll(t, withoutIPv6)
 	addrs := append([]string{}, j.net.Hosts...)
 	for _, host := range inside {
 		router(fmt.Sprintf("ip link set port%d master br1", host))
-		j.do(t, host, withoutIPv4, "ip address add 198.19.0.#/24 dev eth0", "ip route add 198.18.0.0/24 via 198.19.0.254")
+		j.net.DoOn(t, host, withoutIPv4, "ip address add 198.19.0.#/24 dev eth0", "ip route add 198.18.0.0/24 via 198.19.0.254")
 		addrs[host-1] = fmt.Sprint("198.19.0.", host)
 	}
 	return addrs
@@ -66,7 +66,7 @@ func TestN11NATThatLetsBothSidesDial(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, 2, "nft", "sysctl")
 			want := j.translate(t, inside)
-			j.do(t, 3-inside, routeInside)
+			j.net.DoOn(t, 3-inside, routeInside)
 			eachWire(t, j, func(t *testing.T, j job) { assert.Equal(t, want, j.addresses(t)) })
 		})
 	}
@@ -77,8 +77,8 @@ func TestN11NATThatTheProbesMissIsRefusedUnlessAllowed(t *testing.T) {
 	j := newJob(t, 3, "nft", "sysctl")
 	want := j.translate(t, 2)
 	j.net.Do(t, testnet.Switch, "nft insert rule ip nat out ip daddr 198.18.0.1 accept")
-	j.do(t, 1, routeInside)
-	j.do(t, 3, routeInside)
+	j.net.DoOn(t, 1, routeInside)
+	j.net.DoOn(t, 3, routeInside)
 	eachWire(t, j, func(t *testing.T, j job) {
 		assert.Contains(t, j.failure(t), "a NAT lies between the two devices")
 		assert.Equal(t, want, j.with("--address-translation").addresses(t))

@@ -34,18 +34,18 @@ const (
 
 func TestN9FirewallFailsEveryRank(t *testing.T) {
 	j := newJob(t, 2, "nft").named().with("--patience=6s")
-	j.do(t, 2, firewall...)
+	j.net.DoOn(t, 2, firewall...)
 	eachWire(t, j, func(t *testing.T, j job) {
 		assert.Regexp(t, firstHost+" had no answer from "+secondHost+" "+silentDoor+".*--ports LOW-HIGH", j.refusal(t))
 	}, mpi.RoCE, mpi.IWARPTCP)
-	j.do(t, 1, firewall...)
+	j.net.DoOn(t, 1, firewall...)
 	assert.Regexp(t, secondHost+" had no answer from "+firstHost+" "+silentDoor, j.refusal(t))
 }
 
 func TestN9FirewallFailsTheJobWithin30Seconds(t *testing.T) {
 	testenv.Slow(t)
 	j := newJob(t, 2, "nft").named()
-	j.doOnAll(t, firewall...)
+	j.net.DoOnAll(t, firewall...)
 	programs.Path(t, "rank") // builds it
 	start := time.Now()
 	assert.Regexp(t, secondHost+" had no answer from "+firstHost+" "+silentDoor, j.failure(t))
@@ -76,7 +76,7 @@ func (j job) listeners(t *testing.T, host string) (found []netip.AddrPort) {
 
 func TestN9EverySocketKeepsToTheRange(t *testing.T) {
 	j := newJob(t, 2, "nft", "ss").named().with("--ports=7000-7009", "--multicast")
-	j.doOnAll(t, firewall...)
+	j.net.DoOnAll(t, firewall...)
 	j.args = []string{"-meet"}
 	// The first host has two ranks, the port, and on datagram wires a socket of each rank for the group.
 	for wire, sockets := range map[mpi.Wire]int{mpi.RoCE: 5, mpi.IWARPUDP: 5, mpi.IWARPTCP: 3} {
@@ -93,7 +93,7 @@ func TestN9EverySocketKeepsToTheRange(t *testing.T) {
 
 func TestN9OnePortForEachRankIsEnough(t *testing.T) {
 	j := newJob(t, 2, "nft").named()
-	j.doOnAll(t, firewall...)
+	j.net.DoOnAll(t, firewall...)
 	eachWire(t, j, func(t *testing.T, j job) {
 		assert.Equal(t, j.net.Hosts, j.with("--ports=7000-7001").addresses(t))
 		assert.Regexp(t, `the ports 7000-7000 of 198\.18\.0\.\d are used up: widen --ports`, j.with("--ports=7000").failure(t))

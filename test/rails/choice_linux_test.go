@@ -17,7 +17,7 @@ var threeRails = []string{"198.18.0.1", "198.18.1.1", "198.18.2.1"}
 func TestJobFindsItsRailsWithoutFlags(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, 3)
-	c.doOnAll(t, "ip link add docker0 up type bridge", "ip address add 198.19.0.1/24 dev docker0", "ip address add 198.19.1.#/24 dev eth0")
+	c.DoOnAll(t, "ip link add docker0 up type bridge", "ip address add 198.19.0.1/24 dev docker0", "ip address add 198.19.1.#/24 dev eth0")
 	var got []string
 	for try := 0; try < tries && !slices.Equal(got, threeRails); try++ {
 		got = c.addresses(t, "-n", "4")
@@ -52,7 +52,7 @@ func TestDoubtfulNetworksAreRailsOnlyIfAskedFor(t *testing.T) {
 			if name != "on the same card" {
 				c.AddRail(t, 1)
 			}
-			c.doOnAll(t, commands...)
+			c.DoOnAll(t, commands...)
 			assert.Equal(t, threeRails[:1], c.addresses(t))
 			assert.Len(t, c.addresses(t, "--rails=2"), 2)
 		})
@@ -72,7 +72,7 @@ func TestJobSaysWhenItLacksARailThatItAskedFor(t *testing.T) {
 func TestDoctorNamesTheRails(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2, 3)
-	c.doOnAll(t, "ip link set eth1 mtu 1400")
+	c.DoOnAll(t, "ip link set eth1 mtu 1400")
 	assert.Contains(t, c.verbena(t, "doctor", "--rails=2").Output(),
 		"a job uses 2 rails, on which 198.18.0.1 is 198.18.0.1 (socket), 198.18.2.1 (socket)")
 }

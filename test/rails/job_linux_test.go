@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -19,11 +18,6 @@ var programs = proc.NewPrograms("./tools/verbena", "./test/rails/internal/rank")
 
 func TestMain(m *testing.M) { programs.Main(m, "verbena-rails-test-") }
 
-// environment is that of every command.
-func environment() []string {
-	return proc.Environ("VERBENA_CACHE=" + programs.Dir)
-}
-
 // A cluster is test hosts with some rails.
 type cluster struct{ *testnet.Network }
 
@@ -37,22 +31,11 @@ func newCluster(t testing.TB, hosts, rails int) cluster {
 
 // verbena returns one of its commands, for all the hosts.
 func (c cluster) verbena(t testing.TB, command string, args ...string) *proc.Command {
-	cmd := proc.New(t, programs.Path(t, "verbena"), slices.Concat([]string{command}, c.HostFlags(t), args)...)
-	cmd.Env = environment()
-	return cmd
+	return programs.Command(t, "verbena", slices.Concat([]string{command}, c.HostFlags(t), args)...)
 }
 
 func (c cluster) job(t testing.TB, flags ...string) *proc.Command {
 	return c.verbena(t, "run", append(slices.Clone(flags), programs.Path(t, "rank"))...)
-}
-
-// doOnAll runs commands on every host. In them, # stands for its number, counted from 1.
-func (c cluster) doOnAll(t testing.TB, commands ...string) {
-	for i, host := range c.Hosts {
-		for _, command := range commands {
-			c.Do(t, host, "%s", strings.ReplaceAll(command, "#", strconv.Itoa(i+1)))
-		}
-	}
 }
 
 // parseRails reads what the rank program prints.

@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { programs.Main(m, "verbena-signals-test-") }
 
 func job(t *testing.T, args ...string) *proc.Command {
 	t.Parallel()
-	return proc.New(t, programs.Path(t, "verbena"), append([]string{"run"}, args...)...)
+	return programs.Command(t, "verbena", append([]string{"run"}, args...)...)
 }
 
 func signalled(t *testing.T, c *proc.Command, sig os.Signal) proc.Outcome {
@@ -54,7 +54,7 @@ func TestRankThatGivesUpAfterSIGTERMLetsTheOthersSave(t *testing.T) {
 // Alone, so that no launcher ends it.
 func TestRankOutlivesSIGQUITButNotItsGrace(t *testing.T) {
 	t.Parallel()
-	c := proc.New(t, programs.Path(t, "rank"), "user")
+	c := programs.Command(t, "rank", "user")
 	c.Env = append(os.Environ(), "VERBENA_GRACE=1s")
 	c.Stderr = nil
 	pipe, err := c.StderrPipe()

@@ -11,7 +11,7 @@ var programs = proc.NewPrograms("./tools/verbena", "./test/ssh/testdata/hello")
 
 func TestMain(m *testing.M) { programs.Main(m, "verbena's $ssh test ") }
 
-// environment is that of every command.
+// environment is that of every command. The hosts keep their copies at home.
 func environment() []string {
-	return proc.Environ("SSH_AUTH_SOCK=")
+	return proc.Environ("SSH_AUTH_SOCK=", "VERBENA_CACHE=")
 }

@@ -6,15 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/gopacket/gopacket"
-	gplayers "github.com/gopacket/gopacket/layers"
-	"github.com/gopacket/gopacket/pcapgo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/layers"
+	"github.com/verbena-mpi/verbena/test/captures"
 	"github.com/verbena-mpi/verbena/test/internal/proc"
 )
 
@@ -66,15 +63,11 @@ func tsharkLine(p packet) string {
 	return fmt.Sprintf("%d\t0x%06x\t%d\t%s\t%s\t%s\t\n", p.Opcode, p.DestQP, p.PSN, length, syndrome, attribute)
 }
 
-func pcapOf(t *testing.T, packets trace) *bytes.Buffer {
-	file := new(bytes.Buffer)
-	w := pcapgo.NewWriter(file)
-	require.NoError(t, w.WriteFileHeader(1<<16, gplayers.LinkTypeRaw))
-	for _, p := range packets {
-		ip, err := p.envelope.Wrap(p.data)
-		require.NoError(t, err)
-		info := gopacket.CaptureInfo{Timestamp: time.Unix(0, 0).Add(p.at), CaptureLength: len(ip), Length: len(ip)}
-		require.NoError(t, w.WritePacket(info, ip))
+func pcapOf(t *testing.T, packets trace) *bytes.Reader {
+	frames := make([]captures.Frame, len(packets))
+	for i, p := range packets {
+		frames[i] = captures.UDP(t, p.envelope, p.data)
+		frames[i].Time = p.at
 	}
-	return file
+	return bytes.NewReader(captures.Pcap(t, frames...))
 }

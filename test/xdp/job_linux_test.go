@@ -25,7 +25,7 @@ func TestMain(m *testing.M) { programs.Main(m, "verbena-xdp-test-") }
 // job returns a launcher on the first host, whose ranks run a scenario of the job tests.
 func job(t *testing.T, n *testnet.Network, ranks int, flags []string, scenario ...string) *proc.Command {
 	return n.Command(t, n.Hosts[0], slices.Concat([]string{
-		programs.Path(t, "verbena"), "run", "-n", strconv.Itoa(ranks), "--link", "xdp", "--cache", programs.Dir,
+		programs.Path(t, "verbena"), "run", "-n", strconv.Itoa(ranks), "--link", "xdp",
 	}, n.HostFlags(t), flags, []string{programs.Path(t, "rank")}, scenario)...)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -65,6 +66,22 @@ func (n *Network) Command(t testing.TB, where string, args ...string) *proc.Comm
 func (n *Network) Do(t testing.TB, where, format string, args ...any) string {
 	t.Helper()
 	return n.Command(t, where, strings.Fields(fmt.Sprintf(format, args...))...).Output()
+}
+
+// DoOn runs command lines on a host, counted from 1. In them, # stands for that number.
+func (n *Network) DoOn(t testing.TB, host int, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		n.Do(t, n.Hosts[host-1], "%s", strings.ReplaceAll(line, "#", strconv.Itoa(host)))
+	}
+}
+
+// DoOnAll is DoOn for every host.
+func (n *Network) DoOnAll(t testing.TB, lines ...string) {
+	t.Helper()
+	for i := range n.Hosts {
+		n.DoOn(t, i+1, lines...)
+	}
 }
 
 // Enter moves the calling goroutine to a host for good: the sockets that it opens are that host's.
