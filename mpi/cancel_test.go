@@ -43,6 +43,31 @@ func TestCancelledSendNeedsNoCallFromItsReceiver(t *testing.T) {
 	})
 }
 
+// The second round's messages arrive when their receiver has had a retraction.
+func TestCancelTakesBackItsOwnAmongMessagesWithOneTag(t *testing.T) {
+	simulate(t, 1, func(world *mpi.Comm, h *sim.Host) {
+		for range 2 {
+			var sends []mpi.Request
+			for i := range 4 {
+				sends = append(sends, mpi.Issend(world, payload(i, 8), 0, 0))
+			}
+			h.Sleep(promptly)
+			require.NoError(t, sends[2].Cancel())
+			require.ErrorIs(t, wait(sends[2]), mpi.ErrCancelled)
+
+			matched, err := world.Mprobe(0, 0)
+			require.NoError(t, errors.Join(err, sends[0].Cancel()))
+			h.Sleep(promptly)
+			_, err = mpi.Mrecv(matched, make([]byte, 8))
+			require.NoError(t, err)
+			expect(t, world, payload(1, 8), 0, 0)
+			expect(t, world, payload(3, 8), 0, 0)
+			require.NoError(t, mpi.WaitAll(sends[0], sends[1], sends[3]))
+			requireNoMessage(t, world)
+		}
+	})
+}
+
 func TestCancelStopsOnlyWhatHasNotMatched(t *testing.T) {
 	bothProtocols(t, func(t *testing.T, n int) {
 		simulate(t, 1, func(world *mpi.Comm, h *sim.Host) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	"github.com/verbena-mpi/verbena/mpidev/internal/match"
 )
 
 // An operation that is cancelled either takes no effect at all, or ends as if it had not been. One that has matched goes on.
@@ -80,9 +78,28 @@ func (p *peer) dropHeld(o *op, why error) {
 	p.release()
 }
 
+// A retraction is how a sender names the message that it takes back.
+type retraction struct {
+	from *peer
+	pattern
+	id uint64
+}
+
+func (m *message) retraction() retraction {
+	return retraction{m.from, pattern{m.Key.Context, m.Key.Tag}, m.id}
+}
+
 func (p *peer) onRetract(w pattern, id uint64) {
 	q := &p.d.pointToPoint
-	if m := q.unexpected.FindFunc(w.from(match.Any), func(m *message) bool { return m.from == p && m.id == id }); m != nil {
+	if q.retractable == nil {
+		q.retractable = map[retraction]*message{}
+		for m := range q.unexpected.All {
+			if m.is(hasID) {
+				q.retractable[m.retraction()] = m
+			}
+		}
+	}
+	if m := q.retractable[retraction{p, w, id}]; m != nil {
 		p.d.discard(q, m)
 		p.control(dropped, id)
 	}

@@ -123,6 +123,8 @@ type Device struct {
 type queues struct {
 	posted     match.Receives[op]
 	unexpected match.Messages[message]
+	// retractable has the unexpected messages whose senders wait. It is nil until one is retracted, as few programs cancel.
+	retractable map[retraction]*message
 }
 
 // DefaultService is where devices listen for each other.

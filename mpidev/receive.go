@@ -117,12 +117,18 @@ func (d *Device) keep(q *queues, from *peer, v *envelope) *message {
 		m.data = append(d.buffers.get(len(v.data)), v.data...)
 	}
 	q.unexpected.Add(&m.Entry, m)
+	if q.retractable != nil && m.is(hasID) {
+		q.retractable[m.retraction()] = m
+	}
 	d.news.Signal()
 	return m
 }
 
 func (d *Device) discard(q *queues, m *message) {
 	q.unexpected.Remove(&m.Entry)
+	if q.retractable != nil && m.is(hasID) {
+		delete(q.retractable, m.retraction())
+	}
 	if m.err == nil {
 		m.from.settle(&m.envelope)
 	}
