@@ -15,6 +15,7 @@ const controlPatience = 500 * time.Millisecond
 
 type closing struct {
 	listener  io.Closer
+	leftovers []io.Closer // the queues of multicast groups
 	begun     bool
 	leaving   int // calls that are waiting for connections to end
 	impatient bool
@@ -58,11 +59,17 @@ func (d *Device) CloseWithin(grace time.Duration) error {
 
 // free gives back what the device has of the NIC, which may go on to serve others. It fails only if the NIC has closed.
 func (d *Device) free() {
-	for _, object := range [...]io.Closer{d.inbox.srq, d.cq, d.rails.cq, d.pd} {
+	for _, object := range append(d.closing.leftovers, d.inbox.srq, d.cq, d.rails.cq, d.pd) {
 		if object != nil {
 			_ = object.Close()
 		}
 	}
+}
+
+// freeLater leaves an object to free, since none can be closed from inside the engine.
+func (d *Device) freeLater(object io.Closer) {
+	defer d.enter().leave()
+	d.closing.leftovers = append(d.closing.leftovers, object)
 }
 
 func (d *Device) drain() error {

@@ -12,6 +12,7 @@ import (
 	"github.com/verbena-mpi/verbena/softnic"
 	"github.com/verbena-mpi/verbena/softnic/roce"
 	"github.com/verbena-mpi/verbena/udp/sim"
+	"github.com/verbena-mpi/verbena/verbs"
 )
 
 func callOf(t *testing.T, dst []byte, add func(*offload.Builder)) *mpidev.Call {
@@ -85,5 +86,38 @@ func TestParentLearnsThatARankServedByMulticastHasLeft(t *testing.T) {
 			require.Less(t, h.Now(), []time.Duration{late, 2 * late, late}[self])
 		})
 	}
+	require.NoError(t, network.Run())
+}
+
+// A watchedNIC shows the protection domain of the device that is opened on it.
+type watchedNIC struct {
+	verbs.Device
+	pd verbs.PD
+}
+
+func (n *watchedNIC) AllocPD() (_ verbs.PD, err error) {
+	n.pd, err = n.Device.AllocPD()
+	return n.pd, err
+}
+
+func TestCloseGivesBackWhatMulticastTookOfTheNIC(t *testing.T) {
+	network := sim.New(sim.Config{})
+	h := network.NewHost()
+	h.Go(func() {
+		nic, err := softnic.Open(roce.New(h.Listen(), roce.Config{Key: []byte("secret")}), h)
+		require.NoError(t, err)
+		defer nic.Close()
+		watched := &watchedNIC{Device: nic}
+		device, err := mpidev.Open(watched, mpidev.Config{})
+		require.NoError(t, err)
+		for _, group := range []string{"239.192.0.1:20000", "239.192.0.2:20000"} {
+			require.NoError(t, device.JoinGroup(netip.MustParseAddrPort(group), 1))
+		}
+		require.NoError(t, device.Close())
+
+		// A domain closes only when nothing in it is left.
+		_, err = watched.pd.RegisterMR(make([]byte, 1), 0)
+		require.ErrorIs(t, err, verbs.ErrClosed)
+	})
 	require.NoError(t, network.Run())
 }

@@ -73,14 +73,17 @@ func (d *Device) JoinGroup(address netip.AddrPort, key verbs.QKey) (err error) {
 		return err
 	}
 	config.RecvCQ = config.SendCQ
+	d.freeLater(config.SendCQ)
 	if config.SRQ, err = d.pd.CreateSRQ(verbs.SRQConfig{Supply: g.inbox.supply}); err != nil {
 		return err
 	}
+	d.freeLater(config.SRQ)
 	qp, err := d.pd.CreateQP(config)
 	if err != nil {
 		return err
 	}
 	d.enter()
+	g.leave()
 	*g = group{d: d, qp: qp, to: verbs.AH{Addr: address, QKey: key}, payload: room - fragmentHeader, skip: limits.DatagramHeader}
 	g.inbox.size, g.expected, g.timer = g.skip+room, map[uint64]*op{}, d.e.NewTimer(verbs.JobFunc(g.repairIfQuiet))
 	d.leave()
