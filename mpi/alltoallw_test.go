@@ -25,7 +25,20 @@ func columnsAndRows(n, height int) (columns, rows *mpi.Layout) {
 	return mpi.NewLayout(byColumn...), mpi.NewLayout(byRow...)
 }
 
-func transposeWith(t *testing.T, c *mpi.Comm, peers int, inPlace bool) error {
+type alltoallwForm func(c *mpi.Comm, dst [][3]int, rows *mpi.Layout, src [][3]int, columns *mpi.Layout) error
+
+var alltoallwForms = map[string]alltoallwForm{
+	"blocking": mpi.Alltoallw[[3]int],
+	"non-blocking": func(c *mpi.Comm, dst [][3]int, rows *mpi.Layout, src [][3]int, columns *mpi.Layout) error {
+		return wait(mpi.Ialltoallw(c, dst, rows, src, columns))
+	},
+	"persistent": func(c *mpi.Comm, dst [][3]int, rows *mpi.Layout, src [][3]int, columns *mpi.Layout) error {
+		p, err := mpi.AlltoallwInit(c, dst, rows, src, columns)
+		return errors.Join(err, wait(p.Start()), p.Close())
+	},
+}
+
+func (alltoallw alltoallwForm) transpose(t *testing.T, c *mpi.Comm, peers int, inPlace bool) error {
 	const height = 3
 	src, dst := make([][3]int, peers*height), make([][3]int, peers*height)
 	for i := range src {
@@ -35,7 +48,7 @@ func transposeWith(t *testing.T, c *mpi.Comm, peers int, inPlace bool) error {
 		dst = src
 	}
 	columns, rows := columnsAndRows(peers, height)
-	err := mpi.Alltoallw(c, dst, rows, src, columns)
+	err := alltoallw(c, dst, rows, src, columns)
 	for i, got := range dst {
 		assert.Equal(t, [3]int{i / height, c.Rank(), i % height}, got, "%d peers, in place %v, err %v", peers, inPlace, err)
 	}
@@ -43,6 +56,12 @@ func transposeWith(t *testing.T, c *mpi.Comm, peers int, inPlace bool) error {
 }
 
 func TestAlltoallwTransposes(t *testing.T) {
+	for name, form := range alltoallwForms {
+		t.Run(name, form.test)
+	}
+}
+
+func (alltoallw alltoallwForm) test(t *testing.T) {
 	network := sim.New(sim.Config{Seed: 1, Faults: sim.Faults{Loss: 0.05}})
 	require.NoError(t, mpitest.Simulate(network, 5, func(world *mpi.Comm, _ *sim.Host) error {
 		side := world.Rank() % 2
@@ -51,7 +70,8 @@ func TestAlltoallwTransposes(t *testing.T) {
 		if err := errors.Join(errSplit, errInter); err != nil {
 			return err
 		}
-		return errors.Join(transposeWith(t, world, 5, false), transposeWith(t, world, 5, true), transposeWith(t, inter, 2+side, false))
+		return errors.Join(
+			alltoallw.transpose(t, world, 5, false), alltoallw.transpose(t, world, 5, true), alltoallw.transpose(t, inter, 2+side, false))
 	}))
 }
 
