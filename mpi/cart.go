@@ -11,7 +11,7 @@ func (c *Comm) CartCreate(g Grid, reorder bool) (*Comm, error) {
 	}
 	g = g.clone()
 	words := fmt.Sprintf("CartCreate with dims %v, periodic %v and reorder %t", g.Dims, g.Periodic, reorder)
-	return c.agree(words, invalid("CartCreate", g.check(c.Size())), func(c *Comm) (*Comm, error) {
+	return c.ifUnanimous(words, invalid("CartCreate", g.check(c.Size())), func(c *Comm) (*Comm, error) {
 		cart, err := c.arrange(g.size(), reorder, func() ([]Edge, error) {
 			if c.Rank() != 0 {
 				return nil, nil
@@ -101,7 +101,7 @@ func (c *Comm) CartSub(keep ...bool) (*Comm, error) {
 	if len(keep) != len(g.Dims) {
 		objection = fmt.Errorf("%w: CartSub: %d choices for %d dimensions", ErrInvalid, len(keep), len(g.Dims))
 	}
-	return c.agree(fmt.Sprintf("CartSub to keep %v", keep), objection, func(c *Comm) (*Comm, error) { return c.cutGrid(g, keep) })
+	return c.ifUnanimous(fmt.Sprintf("CartSub to keep %v", keep), objection, func(c *Comm) (*Comm, error) { return c.cutGrid(g, keep) })
 }
 
 func (c *Comm) cutGrid(g Grid, keep []bool) (*Comm, error) {

@@ -19,8 +19,8 @@ func (c *Comm) WithContext(ctx context.Context) *Comm {
 	return &view
 }
 
-// patience is the context of the blocking calls.
-func (c *Comm) patience() context.Context {
+// waitContext is that of the blocking calls.
+func (c *Comm) waitContext() context.Context {
 	if c.ctx == nil {
 		return context.Background()
 	}

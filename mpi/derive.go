@@ -69,7 +69,7 @@ type blueprint struct {
 	members []int32
 	split   int // the size of the first of two groups, or 0
 	setting coll.Setting
-	layout  *coll.Group // if there is one to share, in place of the setting
+	group   *coll.Group // if there is one to share, in place of the setting
 }
 
 // some is the blueprint of some ranks, which count through both groups of an inter-communicator.
@@ -88,22 +88,22 @@ func (p *proposal) accept(id uint64, b blueprint) (*Comm, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	context, err := p.world.process.device.NewContextWith(mpidev.ContextConfig{ID: id, Members: b.members, Split: b.split, Priority: p.priority})
+	context, err := p.world.process.device.NewContext(mpidev.ContextConfig{ID: id, Members: b.members, Split: b.split, Priority: p.priority})
 	if err != nil {
 		return nil, err
 	}
-	if b.layout == nil {
-		if b.layout, err = newLayout(context, b.split, b.setting); err != nil {
+	if b.group == nil {
+		if b.group, err = newCollGroup(context, b.split, b.setting); err != nil {
 			context.Close()
 			return nil, err
 		}
 	}
-	c := p.world.process.newComm(context, b.layout)
+	c := p.world.process.newComm(context, b.group)
 	c.world, p.kept = p.world, true
 	return c, nil
 }
 
-func newLayout(context *mpidev.Context, split int, s coll.Setting) (*coll.Group, error) {
+func newCollGroup(context *mpidev.Context, split int, s coll.Setting) (*coll.Group, error) {
 	if split == 0 {
 		return coll.NewGroup(context.Rank(), context.Size(), s)
 	}

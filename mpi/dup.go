@@ -42,7 +42,7 @@ func (d *duplication) finish(id uint64, err error) (*Comm, error) {
 	c := d.original
 	var dup *Comm
 	if err = cmp.Or(err, d.copyErr); err == nil {
-		dup, err = d.accept(id, blueprint{members: c.context.Members(), split: c.group.Split(), layout: c.group})
+		dup, err = d.accept(id, blueprint{members: c.context.Members(), split: c.group.Split(), group: c.group})
 	}
 	if err != nil {
 		return nil, errors.Join(err, releaseAll(d.values))

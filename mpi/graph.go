@@ -18,7 +18,7 @@ func (c *Comm) GraphCreate(adjacency [][]int, reorder bool) (*Comm, error) {
 	edges, objection := graphEdges(adjacency, c.Size())
 	words := fmt.Sprintf("GraphCreate with %d vertices, %d edges that hash to %.8x, and reorder %t",
 		len(adjacency), len(edges), sha256.Sum256(bytesOf(edges)), reorder)
-	graph, err := c.agree(words, invalid("GraphCreate", objection), func(c *Comm) (*Comm, error) {
+	graph, err := c.ifUnanimous(words, invalid("GraphCreate", objection), func(c *Comm) (*Comm, error) {
 		return c.arrange(len(adjacency), reorder, func() ([]Edge, error) { return edges, nil })
 	})
 	if graph == nil {

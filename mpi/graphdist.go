@@ -64,7 +64,7 @@ func (c *Comm) distGraph(name string, edges, echoes []Edge, reorder bool, connec
 		return nil, err
 	}
 	objection := invalid(name, checkEdges(slices.Concat(edges, echoes), c.Size()))
-	graph, err := c.agree(fmt.Sprintf("%s with reorder %t", name, reorder), objection, func(c *Comm) (*Comm, error) {
+	graph, err := c.ifUnanimous(fmt.Sprintf("%s with reorder %t", name, reorder), objection, func(c *Comm) (*Comm, error) {
 		return c.arrange(c.Size(), reorder, func() ([]Edge, error) { return collect(c, edges) })
 	})
 	if err != nil {
@@ -118,7 +118,7 @@ func (c *Comm) checkEnds() error {
 		objection = fmt.Errorf("%w: edges of weight %d from rank %d to rank %d: %d were given at their source, and %d at their destination",
 			ErrMismatch, n.Weight, n.Rank, c.Rank(), sent, expected)
 	}
-	_, err = c.agree("", objection, func(*Comm) (*Comm, error) { return nil, nil })
+	_, err = c.ifUnanimous("", objection, func(*Comm) (*Comm, error) { return nil, nil })
 	return err
 }
 

@@ -108,7 +108,7 @@ func TestInterCommunicatorsKnowWhereTheirRanksAre(t *testing.T) {
 	simulate(t, 4, func(world *mpi.Comm, _ *sim.Host) {
 		local := made(t)(world.Split(world.Rank()/2, 0))
 		c := made(t)(local.CreateInter(0, world, 2-world.Rank()/2*2, 0))
-		require.Equal(t, []int32{6, 5, 5, 6}, made(t)(c.Merge(world.Rank() < 2)).Layout().Setting().Hosts)
+		require.Equal(t, []int32{6, 5, 5, 6}, made(t)(c.Merge(world.Rank() < 2)).CollGroup().Setting().Hosts)
 		requireInter(t, world, made(t)(c.SplitType(mpi.SameHost, 0)), world.Rank()/2, either(world.Rank()%3 == 0, [][]int{{1}, {2}}, [][]int{{0}, {3}}))
 	}, mpi.WithTopology(coll.Topology{Hosts: []int32{5, 6, 6, 5}}))
 }

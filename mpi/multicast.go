@@ -15,8 +15,8 @@ import (
 // probes is how often rank 0 tries to reach everyone. A switch may take a moment to learn of a group's members.
 const probes = 3
 
-// groupOf derives a job's multicast group from its secret, so that jobs on one network keep apart.
-func groupOf(secret []byte, local netip.Addr, ports settings.Ports) (netip.AddrPort, verbs.QKey) {
+// multicastGroup derives a job's multicast group from its secret, so that jobs on one network keep apart.
+func multicastGroup(secret []byte, local netip.Addr, ports settings.Ports) (netip.AddrPort, verbs.QKey) {
 	mac := hmac.New(sha256.New, secret)
 	mac.Write([]byte("verbena multicast"))
 	sum := mac.Sum(nil)
@@ -33,7 +33,7 @@ func groupOf(secret []byte, local netip.Addr, ports settings.Ports) (netip.AddrP
 func (c *Comm) probeMulticast(ports settings.Ports) error {
 	defer c.context.Shelter()()
 	p := c.process
-	joined := p.device.JoinGroup(groupOf(p.job.Key, p.nic.Addr().Addr(), ports)) == nil
+	joined := p.device.JoinGroup(multicastGroup(p.job.Key, p.nic.Addr().Addr(), ports)) == nil
 	probe, err := c.with(func(s *coll.Setting) error {
 		*s = coll.Setting{Topology: s.Topology}
 		s.Forced[coll.Bcast] = coll.Choice{Algorithm: coll.Multicast}

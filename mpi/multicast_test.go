@@ -20,7 +20,7 @@ func byMulticast(t *testing.T, c *mpi.Comm) *mpi.Comm {
 	return c
 }
 
-func hasMulticast(c *mpi.Comm) bool { return c.Layout().Traits()&coll.HasMulticast != 0 }
+func hasMulticast(c *mpi.Comm) bool { return c.CollGroup().Traits()&coll.HasMulticast != 0 }
 
 func isMulticast(p sim.Packet) bool { return p.To.Addr().IsMulticast() }
 
@@ -44,7 +44,7 @@ func TestMulticastSendsTheDataOnce(t *testing.T) {
 		for _, ipv6 := range []bool{false, true} {
 			simulateOn(t, newNetwork(wire, sim.Config{IPv6: ipv6}), 10, func(world *mpi.Comm, h *sim.Host) {
 				require.True(t, hasMulticast(world))
-				window := world.Layout().Setting().MulticastWindow
+				window := world.CollGroup().Setting().MulticastWindow
 				for _, n := range []int{128 * kib, 4 * window} {
 					sent := sentBy(t, world, h, step{kind: coll.Bcast, count: n / 4, root: 3})
 					require.Equal(t, coll.Multicast, world.Algorithm().Algorithm)

@@ -66,7 +66,7 @@ func (p *process) parsePortName(name string) (address mpidev.Address, secret str
 	speaks, where, _ := strings.Cut(public, "@")
 	wire, format, _ := strings.Cut(speaks, "/")
 	// The name is not quoted, as it may hold the secret.
-	if _, err := ParseWire(wire); err != nil || secret == "" || address.UnmarshalText([]byte(where)) != nil || !address.NIC.IsValid() {
+	if !slices.Contains(Wires(), Wire(wire)) || secret == "" || address.UnmarshalText([]byte(where)) != nil || !address.NIC.IsValid() {
 		return address, "", fmt.Errorf("%w: the text is not the name of a port", ErrInvalid)
 	}
 	if Wire(wire) != p.wire {
@@ -111,9 +111,9 @@ func (c *Comm) Accept(port *Port, leader int) (*Comm, error) {
 			return party{}, fmt.Errorf("%w: the leader's port is nil", ErrInvalid)
 		}
 		if caller == None {
-			theirs, caller, err = port.answer(c.patience(), ours)
+			theirs, caller, err = port.answer(c.waitContext(), ours)
 		} else {
-			theirs, err = port.swap(c.patience(), caller, confirmation, ours)
+			theirs, err = port.swap(c.waitContext(), caller, confirmation, ours)
 		}
 		return theirs, atPort("accepting", port.device.Address(), err)
 	})
@@ -141,7 +141,7 @@ func (c *Comm) Connect(name string, leader int) (*Comm, error) {
 			}
 			tag = introduction
 		}
-		theirs, err = own.swap(c.patience(), server, tag, ours)
+		theirs, err = own.swap(c.waitContext(), server, tag, ours)
 		return theirs, atPort("connecting", address, err)
 	})
 }

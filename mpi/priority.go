@@ -30,7 +30,7 @@ func (c *Comm) DupWithPriority(p Priority) (*Comm, error) {
 		objection = fmt.Errorf("%w: there is no priority %d", ErrInvalid, p)
 	}
 	var id uint64
-	_, err = c.joint().agree(fmt.Sprintf("DupWithPriority(%v)", p), objection, func(joint *Comm) (_ *Comm, err error) {
+	_, err = c.joint().ifUnanimous(fmt.Sprintf("DupWithPriority(%v)", p), objection, func(joint *Comm) (_ *Comm, err error) {
 		id, err = d.agree(joint)
 		return nil, err
 	})

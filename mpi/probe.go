@@ -28,7 +28,7 @@ func (c *Comm) Probe(source, tag int) (Envelope, error) {
 	if c.isTimed() {
 		defer c.calls.End(c.calls.Begin(watch.Other, "Probe", 0, source, tag))
 	}
-	return c.context.Probe(c.patience(), source, tag)
+	return c.context.Probe(c.waitContext(), source, tag)
 }
 
 // Iprobe is Probe if there is such a message. Otherwise found is false; repeated calls find any message that has been sent.
@@ -60,7 +60,7 @@ func (c *Comm) Mprobe(source, tag int) (*Message, error) {
 	if c.isTimed() {
 		defer c.calls.End(c.calls.Begin(watch.Other, "Mprobe", 0, source, tag))
 	}
-	return c.message(c.context.Mprobe(c.patience(), source, tag))
+	return c.message(c.context.Mprobe(c.waitContext(), source, tag))
 }
 
 // Improbe is to Mprobe as Iprobe is to Probe. It returns nil if there is no message.

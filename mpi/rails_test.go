@@ -61,7 +61,7 @@ func TestRankListsItsRails(t *testing.T) {
 			rails := world.Rails()
 			require.Len(t, rails, c.want)
 			assert.Equal(t, mpi.Rail{Addr: world.Addr(), Link: mpi.Socket}, rails[0])
-			assert.Equal(t, c.want > 1, world.Layout().Traits()&coll.Rails != 0)
+			assert.Equal(t, c.want > 1, world.CollGroup().Traits()&coll.Rails != 0)
 			requireUsable(t, world)
 		}, c.option)
 	}

@@ -57,7 +57,7 @@ func (c *Comm) with(change func(*coll.Setting) error) (*Comm, error) {
 	view, setting := c.view(), c.group.Whole().Setting()
 	err := change(&setting)
 	if err == nil {
-		view.group, err = newLayout(c.context, c.group.Split(), setting)
+		view.group, err = newCollGroup(c.context, c.group.Split(), setting)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -74,5 +74,5 @@ func (c *Comm) Algorithm() coll.Choice {
 	return unpackChoice(c.lane.Last().Algorithm)
 }
 
-// Layout is what the choice of algorithms knows of the communicator: its topology, traits and table.
-func (c *Comm) Layout() *coll.Group { return c.group }
+// CollGroup is what the choice of algorithms knows of the communicator: its topology, traits and table.
+func (c *Comm) CollGroup() *coll.Group { return c.group }

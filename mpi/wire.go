@@ -31,12 +31,6 @@ const (
 // Wires lists every wire.
 func Wires() []Wire { return settings.Wires() }
 
-// ParseWire returns the wire that has the name.
-func ParseWire(name string) (w Wire, err error) {
-	err = w.Set(name)
-	return w, err
-}
-
 // Wire is the protocol that the rank's NIC speaks, and whose packets [Comm.Counters] counts.
 func (c *Comm) Wire() Wire { return c.process.wire }
 

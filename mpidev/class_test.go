@@ -35,7 +35,7 @@ func requireGone(t *testing.T, err error, rank int) {
 
 func TestContextNeedsAKnownPriority(t *testing.T) {
 	job{wire: overRoCE}.run(t, func(r *rank) {
-		_, err := r.NewContextWith(mpidev.ContextConfig{ID: 9, Priority: verbs.High + 1})
+		_, err := r.NewContext(mpidev.ContextConfig{ID: 9, Priority: verbs.High + 1})
 		require.ErrorIs(t, err, mpidev.ErrInvalid)
 		require.Equal(t, verbs.Low, r.low.Priority())
 	})
@@ -174,7 +174,7 @@ func TestRanksThatDisagreeOnAPriorityGetAnError(t *testing.T) {
 	job{wire: overRoCE}.run(t, func(r *rank) {
 		r.Survive()
 		r.pingPong(r.high, note)
-		c, err := r.NewContextWith(mpidev.ContextConfig{ID: 9, Priority: priorities[1+r.self]})
+		c, err := r.NewContext(mpidev.ContextConfig{ID: 9, Priority: priorities[1+r.self]})
 		require.NoError(t, err)
 		r.pingPong(r.normal, note)
 		err = c.Lane().Collective(callOf(t, make([]byte, parcel), func(b *offload.Builder) {
@@ -194,9 +194,9 @@ func TestGuestComesAndGoesOnceWhateverItsClasses(t *testing.T) {
 	inTowns(t, func(t *testing.T, w *town) {
 		a, b := w.open(), w.open()
 		there, back := a.meet(b)
-		ours, err := a.NewContextWith(mpidev.ContextConfig{ID: 1, Members: []int32{0, int32(there)}, Priority: verbs.High})
+		ours, err := a.NewContext(mpidev.ContextConfig{ID: 1, Members: []int32{0, int32(there)}, Priority: verbs.High})
 		require.NoError(t, err)
-		theirs, err := b.NewContextWith(mpidev.ContextConfig{ID: 1, Members: []int32{int32(back), 0}, Priority: verbs.High})
+		theirs, err := b.NewContext(mpidev.ContextConfig{ID: 1, Members: []int32{int32(back), 0}, Priority: verbs.High})
 		require.NoError(t, err)
 
 		sent := ours.Isend(letter(parcel, 0), mpidev.ByteType, 1, 0)

@@ -107,30 +107,21 @@ func (d *Device) dropOrphans() {
 	}
 }
 
-// NewContext returns the context with an id below 2⁶⁰ that all its members agree on, and that none of them ever uses for
-// another. Members lists their peer numbers by rank and includes the device itself. Nil means every peer of the job.
-func (d *Device) NewContext(id uint64, members []int32) (*Context, error) {
-	return d.NewContextWith(ContextConfig{ID: id, Members: members})
-}
-
-// NewInterContext is NewContext for two groups, of which the first has split members. Messages go between the groups, and
-// name a rank by its place in its own. All else numbers the members from end to end. Without a first group it is NewContext.
-func (d *Device) NewInterContext(id uint64, members []int32, split int) (*Context, error) {
-	return d.NewContextWith(ContextConfig{ID: id, Members: members, Split: split})
-}
-
 // ContextConfig describes a context. All its members must give the same.
 type ContextConfig struct {
-	// ID, Members and Split are as in [Device.NewContext] and [Device.NewInterContext].
-	ID      uint64
+	// ID is below 2⁶⁰, and no member ever uses it for another context.
+	ID uint64
+	// Members lists the peer numbers by rank, and includes the device itself. Nil means every peer of the job.
 	Members []int32
-	Split   int
+	// Split, unless zero, makes two groups, of which the first has so many members. Messages then go between the groups, and
+	// name a rank by its place in its own. All else numbers the members from end to end.
+	Split int
 	// Priority is the traffic class of the context's messages, collectives and windows.
 	Priority verbs.Priority
 }
 
-// NewContextWith is the general form of NewContext.
-func (d *Device) NewContextWith(config ContextConfig) (*Context, error) {
+// NewContext returns a context that its members have agreed on. It sends no message: see [Device.ExpectContext].
+func (d *Device) NewContext(config ContextConfig) (*Context, error) {
 	defer d.enter().leave()
 	id, members, split := config.ID, config.Members, config.Split
 	c := d.newContext(id, members)

@@ -56,7 +56,7 @@ func Example_embedding() {
 	// mpi: peer 1: it has left true
 }
 
-func ExampleDevice_NewContextWith() {
+func ExampleDevice_NewContext() {
 	link := must(udp.Listen(netip.MustParseAddrPort("127.0.0.1:0")))
 	nic := must(softnic.Open(roce.New(link, roce.Config{}), host.System{}))
 	defer nic.Close()
@@ -64,7 +64,7 @@ func ExampleDevice_NewContextWith() {
 	defer device.Close()
 
 	members := []int32{0} // a device without a job is its own peer 0
-	urgent, err := device.NewContextWith(mpidev.ContextConfig{ID: 1, Members: members, Priority: verbs.High})
+	urgent, err := device.NewContext(mpidev.ContextConfig{ID: 1, Members: members, Priority: verbs.High})
 	check(err)
 	fmt.Println(urgent.Priority() == verbs.High)
 	// Output: true

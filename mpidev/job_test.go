@@ -82,7 +82,7 @@ func (j job) open(r *rank) {
 	r.Device, err = mpidev.Open(r.nic, config)
 	require.NoError(r.t, err)
 	for i, c := range [...]**mpidev.Context{&r.low, &r.normal, &r.high} {
-		*c, err = r.NewContextWith(mpidev.ContextConfig{ID: uint64(i + 1), Priority: priorities[i]})
+		*c, err = r.NewContext(mpidev.ContextConfig{ID: uint64(i + 1), Priority: priorities[i]})
 		require.NoError(r.t, err)
 	}
 }

@@ -45,9 +45,9 @@ func TestGuestOnTheSameHostLeavesInAllClassesAtOnce(t *testing.T) {
 	there, back := a.meet(b)
 	var requests []mpidev.Request
 	for i, priority := range priorities {
-		ours, err := a.NewContextWith(mpidev.ContextConfig{ID: uint64(i + 1), Members: []int32{0, int32(there)}, Priority: priority})
+		ours, err := a.NewContext(mpidev.ContextConfig{ID: uint64(i + 1), Members: []int32{0, int32(there)}, Priority: priority})
 		require.NoError(t, err)
-		theirs, err := b.NewContextWith(mpidev.ContextConfig{ID: uint64(i + 1), Members: []int32{int32(back), 0}, Priority: priority})
+		theirs, err := b.NewContext(mpidev.ContextConfig{ID: uint64(i + 1), Members: []int32{int32(back), 0}, Priority: priority})
 		require.NoError(t, err)
 		requests = append(requests,
 			ours.Isend(letter(parcel, 0), mpidev.ByteType, 1, 0), theirs.Irecv(make([]byte, parcel), mpidev.ByteType, 0, 0))

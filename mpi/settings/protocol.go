@@ -42,8 +42,8 @@ func (s Settings) checkProtocol() error {
 	return nil
 }
 
-// Disabled returns the extensions of RoCE that are off, by name or for the sake of go-back-N.
-func (s Settings) Disabled() roce.Extensions {
+// disabled returns the extensions of RoCE that are off, by name or for the sake of go-back-N.
+func (s Settings) disabled() roce.Extensions {
 	if s.Recovery == recovery.GoBackN {
 		return roce.Extensions(s.WithoutExtensions) | roce.SelectiveRepeat
 	}
@@ -52,7 +52,7 @@ func (s Settings) Disabled() roce.Extensions {
 
 // RoCE returns a transport's configuration with the settings of the protocol filled in.
 func (s Settings) RoCE(c roce.Config) roce.Config {
-	c.Disable, c.Timeout, c.NewController = s.Disabled(), s.TailProbe.Timeout(), s.Controller.Maker()
+	c.Disable, c.Timeout, c.NewController = s.disabled(), s.TailProbe.Timeout(), s.Controller.Maker()
 	return c
 }
 

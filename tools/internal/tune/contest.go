@@ -43,7 +43,7 @@ type entrant struct {
 // hold runs a contest in about the given time: a heat of algorithms and radices, a heat of segment sizes, and a final against
 // the default. The final measures afresh, as the winner of a heat owes some of its lead to luck.
 func hold(group *mpi.Comm, k Case, b *budget, share time.Duration) (f Finding, err error) {
-	choices := candidates(k, group.Layout().Traits())
+	choices := candidates(k, group.CollGroup().Traits())
 	turns := heatRounds*(len(choices)+survivors) + 2*finalRounds
 	c := &contest{k, group, bench.NewTrial(k.Kind, group, k.Bytes), b, share / time.Duration(turns)}
 
@@ -65,7 +65,7 @@ func hold(group *mpi.Comm, k Case, b *budget, share time.Duration) (f Finding, e
 	if field, err = c.heat(field, choices); err != nil {
 		return f, err
 	}
-	f = Finding{Case: k, Traits: group.Layout().Traits(), Default: holder.choice, Best: holder.choice}
+	f = Finding{Case: k, Traits: group.CollGroup().Traits(), Default: holder.choice, Best: holder.choice}
 	if len(field) == 0 || field[0].choice == holder.choice {
 		return f, nil
 	}
@@ -77,7 +77,7 @@ func hold(group *mpi.Comm, k Case, b *budget, share time.Duration) (f Finding, e
 
 // choiceOf returns what the rule chooses in a view, without a message. It fails if that is forced and does not suit.
 func (c *contest) choiceOf(view *mpi.Comm) (coll.Choice, error) {
-	shape := coll.Shape{Group: view.Layout(), Kind: c.Kind, Bytes: c.Bytes, Unit: 1}
+	shape := coll.Shape{Group: view.CollGroup(), Kind: c.Kind, Bytes: c.Bytes, Unit: 1}
 	if c.Kind.Reduces() {
 		shape.Unit = elementSize
 	}

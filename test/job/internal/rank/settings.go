@@ -53,13 +53,13 @@ func printRefusal() error {
 }
 
 func printPlaces(world *mpi.Comm) error {
-	t := world.Layout().Setting().Topology
+	t := world.CollGroup().Setting().Topology
 	_, err := fmt.Println("hosts", t.Hosts, "switches", t.Switches)
 	return err
 }
 
 func printCrowded(world *mpi.Comm) error {
-	_, err := fmt.Println(world.Layout().Setting().Crowded)
+	_, err := fmt.Println(world.CollGroup().Setting().Crowded)
 	return err
 }
 
@@ -69,7 +69,7 @@ func printChoices(world *mpi.Comm) error {
 	err := mpi.Bcast(world, v, 0)
 	bcast := world.Algorithm()
 	err = errors.Join(err, mpi.Allreduce(world, v, v, mpi.Sum))
-	fmt.Println(bcast, world.Algorithm(), world.Layout().Setting().Reproducible)
+	fmt.Println(bcast, world.Algorithm(), world.CollGroup().Setting().Reproducible)
 	return err
 }
 

@@ -72,7 +72,7 @@ func run(world *mpi.Comm) error {
 			return err
 		}
 	}
-	setting := world.Layout().Setting()
+	setting := world.CollGroup().Setting()
 	fmt.Println("rank", world.Rank(), world.Addr(), setting.Hosts[world.Rank()], setting.MulticastWindow > 0)
 	return nil
 }

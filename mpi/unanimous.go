@@ -14,9 +14,9 @@ type stance struct {
 	digest  [8]byte
 }
 
-// agree goes on with the rest of a call if no rank objects to its own arguments, and all describe the call in the same words.
-// Otherwise all get an error, so that none is left waiting in a later step.
-func (c *Comm) agree(words string, objection error, rest func(*Comm) (*Comm, error)) (*Comm, error) {
+// ifUnanimous goes on with the rest of a call if no rank objects to its own arguments, and all describe the call in the same
+// words. Otherwise all get an error, so that none is left waiting in a later step.
+func (c *Comm) ifUnanimous(words string, objection error, rest func(*Comm) (*Comm, error)) (*Comm, error) {
 	digest, stances := sha256.Sum256([]byte(words)), make([]stance, c.Size())
 	stances[c.Rank()] = stance{objection != nil, len(words), [8]byte(digest[:])}
 	return goOn(c, Allgather(c, stances, stances), func(c *Comm) (*Comm, error) {
