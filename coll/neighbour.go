@@ -81,21 +81,6 @@ func (t team) sendOnEdges(in []pieces) (own pieces) {
 	return own
 }
 
-// copied returns scratch that holds the data, end to end.
-func (s *schedule) copied(src pieces) offload.Ref {
-	ref := s.scratch(src.bytes())
-	s.copyAll(cutLike(ref, src), src)
-	return ref
-}
-
-func cutLike(ref offload.Ref, like pieces) pieces {
-	cut, next := make(pieces, len(like)), 0
-	for i, piece := range like {
-		cut[i], next = ref.Part(next, piece.Len), next+piece.Len
-	}
-	return cut
-}
-
 func (t team) recvOnEdges(out []pieces, own pieces) error {
 	edges := t.Neighbours.Edges
 	for edge := range edges.Sources {

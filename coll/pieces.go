@@ -71,20 +71,37 @@ func runs(lists ...pieces) iter.Seq[[]offload.Ref] {
 	}
 }
 
-// scratchLike returns contiguous scratch, in pieces as long as the given ones.
-func (s *schedule) scratchLike(p pieces) pieces {
-	like, free := make(pieces, len(p)), s.scratch(p.bytes())
-	for i, ref := range p {
-		like[i] = free.Part(0, ref.Len)
-		free.Offset += ref.Len
+// cutLike cuts ref into pieces as long as the given ones.
+func cutLike(ref offload.Ref, like pieces) pieces {
+	cut, next := make(pieces, len(like)), 0
+	for i, piece := range like {
+		cut[i], next = ref.Part(next, piece.Len), next+piece.Len
 	}
-	return like
+	return cut
 }
+
+// scratchLike returns contiguous scratch, in pieces as long as the given ones.
+func (s *schedule) scratchLike(p pieces) pieces { return cutLike(s.scratch(p.bytes()), p) }
 
 func (s *schedule) copyAll(dst, src pieces) {
 	for run := range runs(dst, src) {
 		s.copy(run[0], run[1])
 	}
+}
+
+// copied returns scratch that holds the data, end to end.
+func (s *schedule) copied(src pieces) offload.Ref {
+	ref := s.scratch(src.bytes())
+	s.copyAll(cutLike(ref, src), src)
+	return ref
+}
+
+// packed returns the data in one range, which is scratch unless it is contiguous already.
+func (s *schedule) packed(src pieces) offload.Ref {
+	if ref, ok := src.whole(); ok {
+		return ref
+	}
+	return s.copied(src)
 }
 
 // shares says which pieces each member of a team contributes to an allgather.

@@ -77,17 +77,6 @@ func (t team) sendAll(to int, src pieces) {
 	t.send(to, t.packed(src))
 }
 
-// packed returns the data in one range, which is scratch unless it is contiguous already.
-func (s *schedule) packed(src pieces) offload.Ref {
-	ref, ok := src.whole()
-	if !ok {
-		packed := s.scratchLike(src)
-		s.copyAll(packed, src)
-		ref, _ = packed.whole()
-	}
-	return ref
-}
-
 // sendEach sends the same data to several members, and packs it only once.
 func (t team) sendEach(to iter.Seq[int], src pieces) {
 	packed := t.travelsApart(src)

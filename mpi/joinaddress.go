@@ -104,7 +104,7 @@ func (j *joining) probing(ctx context.Context, r round, at position) (config rea
 		}
 	}
 	return reach.Config{
-		Secret: fmt.Append(nil, j.survey.Secret, r.number), TCP: j.wire == IWARPTCP, Ports: j.Ports,
+		Secret: fmt.Append(nil, j.survey.Secret, r.number), TCP: j.Wire == IWARPTCP, Ports: j.Ports,
 		Station: r.swap(at.station), Host: at.host, Candidates: j.candidates, Rails: int(j.Rails),
 	}, nil
 }
@@ -192,7 +192,7 @@ func (j *joining) knock(ctx context.Context, r round, at position) error {
 
 func (j *joining) publishVerdicts(ctx context.Context, hub *reach.Hub, r round, at position) error {
 	var v verdict
-	plan, err := hub.Choose(ctx, min(cmp.Or(j.patience, probeLimit), probeLimit)/8*roundShares[r.number])
+	plan, err := hub.Choose(ctx, min(cmp.Or(j.Patience, probeLimit), probeLimit)/8*roundShares[r.number])
 	switch cut, unreachable := errors.AsType[*reach.Unreachable](err); {
 	case err == nil:
 		v.Translated, v.Quick, v.Unused = plan.Translated, plan.Quick(), plan.Unused

@@ -40,7 +40,7 @@ type lab struct {
 }
 
 func (c *config) openLab(job Job) (l *lab, err error) {
-	l = &lab{settings: c.Settings, site: fault.Site{Rank: job.Rank, IWARP: c.wire == IWARPUDP, Addrs: job.addresses}}
+	l = &lab{settings: c.Settings, site: fault.Site{Rank: job.Rank, IWARP: c.Wire == IWARPUDP, Addrs: job.addresses}}
 	_, realTime := job.Host.(host.System)
 	if c.Faults != "" {
 		if l.plan, err = fault.Parse(c.Faults); err == nil {

@@ -26,14 +26,12 @@ const (
 // Link is the one that the rank got on its first rail, which is [Socket] if another rank has XDP on that interface.
 func (c *Comm) Link() Link { return c.process.rails[0].Link }
 
-// openAt opens the rank at its host's address on each rail, with the link that it was told to use.
+// openAt opens the rank at its host's address on each rail, with the link that it was told to use. Its ports get
+// the sockets of the job.
 func (p *process) openAt(addrs []netip.Addr, job Job, c *config) error {
-	job = job.onPorts(addrs[0], c.Ports)
-	sockets := job.ListenUDP
 	var once sync.Once
-	var openers []func() (udp.Link, error)
 	for rail, addr := range addrs {
-		openers = append(openers, func() (udp.Link, error) {
+		c.openers = append(c.openers, func() (udp.Link, error) {
 			link, err := c.Link.Open(addr, c.Ports, func(why string) {
 				once.Do(func() { fmt.Fprintf(os.Stderr, "rank %d uses a socket at %v: %s\n", job.Rank, addr, why) })
 			})
@@ -43,8 +41,5 @@ func (p *process) openAt(addrs []netip.Addr, job Job, c *config) error {
 			return link, err
 		})
 	}
-	job.ListenUDP, job.FurtherRails = openers[0], openers[1:]
-	err := p.open(job, c)
-	p.job.ListenUDP = sockets // for its ports
-	return err
+	return p.open(job.onPorts(addrs[0], c.Ports), c)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/verbena-mpi/verbena/coll"
 	"github.com/verbena-mpi/verbena/mpi/settings"
 	"github.com/verbena-mpi/verbena/softnic/roce"
+	"github.com/verbena-mpi/verbena/udp"
 	"github.com/verbena-mpi/verbena/udp/recovery"
 )
 
@@ -20,10 +21,8 @@ type config struct {
 	tuned, placed     bool // by an option
 	mayAbort          bool // under Run
 
-	// What a link needs, be it the rank's or a port's.
-	wire     Wire
-	patience time.Duration
-	lab      *lab
+	lab     *lab
+	openers []func() (udp.Link, error) // of each rail's link; nil means the job's own
 
 	onHost     int      // ranks, this one included; zero if that is not known
 	hidden     []int    // the ranks that a NAT lets dial, but not be dialled

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/verbena-mpi/verbena/mpi/settings"
 	"github.com/verbena-mpi/verbena/mpidev"
 	"github.com/verbena-mpi/verbena/softnic"
 	"github.com/verbena-mpi/verbena/verbs"
@@ -37,7 +38,7 @@ func (p *process) openPort(secret string) (*Port, error) {
 	if p.left.Load() {
 		return nil, ErrClosed
 	}
-	job, c := p.job, config{wire: p.wire, patience: p.patience, lab: p.lab}
+	job, c := p.job, config{Settings: settings.Settings{Wire: p.wire, Patience: p.patience}, lab: p.lab}
 	job.Key, job.FurtherRails = []byte(secret), nil
 	transport, err := c.transport(&job, nil)
 	if err != nil {

@@ -75,7 +75,7 @@ func (p *process) open(job Job, c *config) error {
 	if err != nil {
 		return err
 	}
-	p.wire, p.job, p.patience, p.multicastWindow = c.wire, job, c.patience, c.receiveBuffer/udp.Footprint(1<<10)<<10
+	p.wire, p.job, p.patience, p.multicastWindow = c.Wire, job, c.Patience, c.receiveBuffer/udp.Footprint(1<<10)<<10
 	p.keepGoing, p.grace = c.KeepGoing, cmp.Or(c.Grace, settings.DefaultGrace)
 	p.sharing, p.rails, p.unused = c.sharesMemory(), c.rails, c.unused
 	c.setting.Rails = cmp.Or(c.setting.Rails, len(p.rails))
@@ -90,7 +90,7 @@ func (p *process) open(job Job, c *config) error {
 	p.device, err = mpidev.Open(p.nic, mpidev.Config{
 		Self: job.Rank, Size: job.Size, Resolve: job.Resolve, HasLeft: job.HasLeft, MarkLeft: job.MarkLeft,
 		Rails: p.resolveRails, Spread: c.quickRails, Working: working, KeepWarm: c.AddressTranslation || c.hidden != nil,
-		Patience: c.patience, Unexpected: mpidev.Credit(c.UnexpectedLimit), Describe: describe, Stopwatch: p.stopwatch(),
+		Patience: c.Patience, Unexpected: mpidev.Credit(c.UnexpectedLimit), Describe: describe, Stopwatch: p.stopwatch(),
 		Incarnation: hashOf("incarnation", string(job.Key)) | 1,
 	})
 	if err != nil {

@@ -24,9 +24,12 @@ func (c *Comm) Rails() []Rail { return slices.Clone(c.process.rails) }
 // UnusedNetworks describes the networks that seem to join the job's hosts but are not among its rails, each with the reason.
 func (c *Comm) UnusedNetworks() []string { return slices.Clone(c.process.unused) }
 
-// openRails returns the job's links as one.
+// openRails returns the rank's links as one.
 func (c *config) openRails(job *Job) (udp.Link, error) {
-	openers := append([]func() (udp.Link, error){job.ListenUDP}, job.FurtherRails...)
+	openers := c.openers
+	if openers == nil {
+		openers = append([]func() (udp.Link, error){job.ListenUDP}, job.FurtherRails...)
+	}
 	if c.Rails > 0 {
 		openers = openers[:min(len(openers), int(c.Rails))]
 	}

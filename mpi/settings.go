@@ -32,7 +32,7 @@ func (c *config) settle() error {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	c.NetworkOnly = c.NetworkOnly || c.ConcernWire()
-	c.wire, c.patience = cmp.Or(c.Wire, RoCE), c.Patience
+	c.Wire = cmp.Or(c.Wire, RoCE) // only now, as to name a wire turns shared memory off
 	c.setting.Reproducible, c.setting.Forced = c.Reproducible, c.Algorithms
 	return nil
 }
@@ -61,7 +61,7 @@ var termNames = [...]string{
 
 func (c *config) terms() terms {
 	return terms{
-		c.wire.String(), strconv.FormatBool(c.Multicast), strconv.FormatBool(c.Reproducible), strconv.FormatBool(c.KeepGoing),
+		c.Wire.String(), strconv.FormatBool(c.Multicast), strconv.FormatBool(c.Reproducible), strconv.FormatBool(c.KeepGoing),
 		cmp.Or(c.Algorithms.String(), "empty"), digest(c.tuned, c.setting.Table), digest(c.placed, c.setting.Topology),
 		c.Rails.String(),
 	}

@@ -37,13 +37,13 @@ func (c *Comm) Wire() Wire { return c.process.wire }
 // transport opens the link that the wire needs, and puts the wire on it.
 func (c *config) transport(job *Job, peerKey func(netip.AddrPort) []byte) (softnic.Transport, error) {
 	refuseNAT := !c.AddressTranslation
-	if c.wire == IWARPTCP {
+	if c.Wire == IWARPTCP {
 		link, err := listen(job.ListenTCP, "TCP")
 		if err != nil {
 			return nil, err
 		}
 		c.rails = []Rail{{link.Addr(), Socket}}
-		return iwarp.NewTCP(c.lab.wrapTCP(link), iwarp.TCPConfig{Key: job.Key, PeerKey: peerKey, RefuseNAT: refuseNAT, Patience: c.patience}), nil
+		return iwarp.NewTCP(c.lab.wrapTCP(link), iwarp.TCPConfig{Key: job.Key, PeerKey: peerKey, RefuseNAT: refuseNAT, Patience: c.Patience}), nil
 	}
 	link, err := c.openRails(job)
 	if err != nil {
@@ -53,11 +53,11 @@ func (c *config) transport(job *Job, peerKey func(netip.AddrPort) []byte) (softn
 		return nil, err
 	}
 	c.receiveBuffer = link.Limits().ReceiveBuffer
-	if c.wire == IWARPUDP {
-		config := iwarp.UDPConfig{Key: job.Key, PeerKey: peerKey, RefuseNAT: refuseNAT, Patience: c.patience}
+	if c.Wire == IWARPUDP {
+		config := iwarp.UDPConfig{Key: job.Key, PeerKey: peerKey, RefuseNAT: refuseNAT, Patience: c.Patience}
 		return iwarp.NewUDP(link, c.lab.settings.IWARPUDP(config)), nil
 	}
-	config := roce.Config{Key: job.Key, PeerKey: peerKey, RefuseNAT: refuseNAT, Patience: c.patience}
+	config := roce.Config{Key: job.Key, PeerKey: peerKey, RefuseNAT: refuseNAT, Patience: c.Patience}
 	return roce.New(link, c.lab.settings.RoCE(config)), nil
 }
 
@@ -68,7 +68,7 @@ func (c *config) addSharedMemory(network softnic.Transport, key []byte, peerKey 
 	if !c.sharesMemory() {
 		return network
 	}
-	return shm.Wrap(network, shm.Config{Key: key, PeerKey: peerKey, Patience: c.patience, Peers: c.onHost - 1})
+	return shm.Wrap(network, shm.Config{Key: key, PeerKey: peerKey, Patience: c.Patience, Peers: c.onHost - 1})
 }
 
 func listen[Link any](open func() (Link, error), protocol string) (link Link, err error) {

@@ -20,7 +20,7 @@ func (d *Device) awaitOneSided() {
 		w.farewell.inquire()
 	}
 	for _, p := range d.known {
-		p.awaited = p.awaited || p.calling != nil && len(p.calling.awaited) > 0
+		p.awaited = p.awaited || p.owesReply()
 	}
 }
 

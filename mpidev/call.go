@@ -44,6 +44,8 @@ func (p *peer) calls() *calling {
 	return p.calling
 }
 
+func (p *peer) owesReply() bool { return p.calling != nil && len(p.calling.awaited) > 0 }
+
 func checkArgs(n int) error {
 	if n > MaxArgs {
 		return fmt.Errorf("%d bytes are more than the %d that a handler can take or give", n, MaxArgs)

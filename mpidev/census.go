@@ -76,7 +76,7 @@ func (d *Device) census() (c Census, qps [][]verbs.QP) {
 	}
 	for _, p := range d.known {
 		c.Held, c.Sending = c.Held+p.held.Len(), c.Sending+max(p.outstanding.Len()-p.unsignalled, 0)
-		if p.held.Len() > 0 || p.calling != nil && len(p.calling.awaited) > 0 {
+		if p.held.Len() > 0 || p.owesReply() {
 			await(p)
 		}
 		if p.isTwin() || p.qp == nil {

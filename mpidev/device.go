@@ -232,7 +232,7 @@ func (d *Device) onCompletion(_ verbs.Engine, c *verbs.Completion) {
 	default:
 		p.onLastWrite(uint32(c.Imm), c.Len)
 	}
-	d.inbox.free = append(d.inbox.free, c.ID)
+	d.inbox.recycle(c.ID)
 }
 
 // An inbox feeds the shared receive queue. A buffer is posted only when a message starts to arrive, and the last one
@@ -253,6 +253,8 @@ func (in *inbox) supply() (id uint64, buf []byte) {
 	in.free = in.free[:len(in.free)-1]
 	return id, in.buffers[id]
 }
+
+func (in *inbox) recycle(id uint64) { in.free = append(in.free, id) }
 
 const (
 	keepaliveInterval = 2 * time.Second

@@ -32,11 +32,7 @@ func (c *Context) Sendrecv(out Data, dest, sendTag int, in Data, source, recvTag
 }
 
 func (x *exchange) copyOf(d *Device, data *Data) Data {
-	n := len(data.Buf)
-	if data.Layout != nil {
-		n = data.Layout.Size()
-	}
-	switch {
+	switch n := data.Len(); {
 	case n <= maxBundle:
 		x.spare = d.buffers.get(n)[:n]
 	case n <= cap(d.largeCopy):

@@ -172,7 +172,7 @@ func (g *group) onCompletion(_ verbs.Engine, c *verbs.Completion) {
 		if c.Status == verbs.Success && c.Len >= g.skip+fragmentHeader {
 			g.onFragment(g.inbox.buffers[c.ID][g.skip:c.Len])
 		}
-		g.inbox.free = append(g.inbox.free, c.ID)
+		g.inbox.recycle(c.ID)
 	case c.Status != verbs.Success:
 		g.leave()
 	case g.casts.Len() > 0:

@@ -30,16 +30,7 @@ const (
 	copying
 )
 
-func (l *link) isNear() bool {
-	if l.mapped || l.p.isSelf() {
-		return true
-	}
-	if l.p.qp == nil {
-		return false
-	}
-	info, err := l.w.d.e.Inspect(l.p.qp)
-	return err == nil && info.Local
-}
+func (l *link) isNear() bool { return l.mapped || l.p.isSelf() || l.p.qp != nil && l.p.isLocal() }
 
 func (l *link) mustPostpone() bool {
 	if l.allowance > 0 || !l.isNear() {

@@ -113,7 +113,7 @@ func (d *Device) onStripeCompletion(_ verbs.Engine, c *verbs.Completion) {
 		p.breakOff(errMalformed)
 	}
 	if c.Opcode >= verbs.Recv {
-		d.inbox.free = append(d.inbox.free, c.ID)
+		d.inbox.recycle(c.ID)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/verbena-mpi/verbena/mpidev/internal/lock"
 	"github.com/verbena-mpi/verbena/verbs"
@@ -108,11 +107,7 @@ func (w *Window) linkFrom(p *peer) *link {
 		return w.recent
 	}
 	if w.recent = w.links[p.number]; w.recent == nil {
-		rank := p.number
-		if w.context.members != nil {
-			rank = slices.Index(w.context.members, int32(p.number))
-		}
-		if rank >= 0 && rank < w.context.size {
+		if rank := w.context.rankOf(p); rank >= 0 {
 			w.newLink(rank)
 		}
 	}

@@ -23,8 +23,6 @@ const (
 	statusEncoding
 )
 
-var statusErrors = [...]error{statusNoMethod: ErrNoMethod, statusMismatch: ErrMismatch, statusEncoding: ErrEncoding}
-
 // A Method is a name, and the types of its arguments and reply. Client and server each make the same one.
 type Method[Args, Reply any] struct {
 	name, types   string
@@ -123,14 +121,14 @@ func (m *Method[Args, Reply]) call(msg *message, c *Client, args, reply unsafe.P
 		return context.Cause(msg.ctx)
 	case err != nil:
 		return c.explain(msg.ctx, err, ErrUnavailable)
-	case len(data) == 0 || int(data[0]) >= len(statusErrors):
+	case len(data) == 0 || data[0] > statusEncoding:
 		return fmt.Errorf("%w: %w", ErrEncoding, errMalformed)
 	case data[0] == statusNoMethod:
 		return ErrNoMethod
 	case data[0] == statusMismatch:
 		return fmt.Errorf("%w: the client has %s, and the server %s", ErrMismatch, m.types, data[1:])
-	case data[0] != statusOK:
-		return fmt.Errorf("%w: %s", statusErrors[data[0]], data[1:])
+	case data[0] == statusEncoding:
+		return fmt.Errorf("%w: %s", ErrEncoding, data[1:])
 	}
 	msg.data = data[1:]
 	if err := msg.decode(&m.reply, reply); err != nil {
