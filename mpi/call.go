@@ -1,7 +1,6 @@
 package mpi
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/verbena-mpi/verbena/coll"
@@ -58,8 +57,6 @@ func (c *Comm) start(k *call) Request {
 	}
 	return Request{c.lane.StartCollective(&k.ready)}
 }
-
-var errNoOperator = errors.New("the zero Op is not an operator")
 
 // prepare checks a call and finds its task list. A call that it refuses has not taken its turn.
 func (c *Comm) prepare(k *call) error {

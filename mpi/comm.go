@@ -67,6 +67,10 @@ func (c *Comm) Counters() verbs.Counters { return c.process.nic.Counters() }
 // CacheCounters returns the totals of the rank's registration cache, which serves every receive of a large message.
 func (c *Comm) CacheCounters() regcache.Counters { return c.process.device.CacheCounters() }
 
+// Activity says what the rank is waiting for, over all its communicators, with at most limit descriptions of each kind.
+// Package mpitest explains deadlocks with it.
+func (c *Comm) Activity(limit int) mpidev.Activity { return c.process.device.Activity(limit) }
+
 // Close ends the use of the communicator; operations that were started go on. It never waits for other ranks to call it,
 // so it is safe to defer, and it does nothing to a view, or to a nil or closed communicator. First it releases the
 // value of each [Attribute], the newest first.

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -135,6 +136,8 @@ func (op Op) kernelFor(e *element) (*kernel.Kernel, error) {
 	}
 	return kernel.For(op.code, typ)
 }
+
+var errNoOperator = errors.New("the zero Op is not an operator")
 
 // typeFor is what one of MPI's operators takes the elements for.
 func (op Op) typeFor(e *element) (kernel.Type, error) {

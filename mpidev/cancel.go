@@ -119,24 +119,3 @@ func (p *peer) onDropped(id uint64) {
 		o.finish(&PeerError{p.number, errUnmatched})
 	}
 }
-
-// Free releases a request without waiting: its operation goes on, and nobody hears how it ends. The error is the
-// operation's, if it has ended already.
-func (r Request) Free() error {
-	if r.op == nil {
-		return r.idle()
-	}
-	defer r.op.d.enter().leave()
-	if r.over() {
-		_, err := r.release()
-		return err
-	}
-	r.op.generation++
-	r.op.ended.Signal()
-	r.op.adopt(nobody{})
-	return nil
-}
-
-type nobody struct{}
-
-func (nobody) partEnded(o *op) { o.free() }

@@ -21,9 +21,6 @@ const mailboxID = 1 << 60
 
 func isMailbox(context uint64) bool { return context&^shadows == mailboxID }
 
-// ByteType is the type of messages that are plain bytes.
-var ByteType = Type{Signature: Bytes, Size: 1}
-
 var (
 	errUnknown   = errors.New("it has gone, or was never known")
 	errForgotten = errors.New("it has given up the connection, and made another")

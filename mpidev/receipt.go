@@ -11,8 +11,6 @@ import (
 // them. So on a NIC without [verbs.HasRemoteCompletion] the device asks for receipts, with each probe and when it closes.
 // A receipt is an empty READ, which the peer's NIC answers only after all that came before it.
 
-const defaultPatience = 40 * time.Second
-
 // receipts is what a peer has been asked to vouch for.
 type receipts struct {
 	receipt uint64        // the number of the latest, among the transmissions

@@ -169,6 +169,27 @@ func (r Request) Done() <-chan struct{} {
 	return o.done
 }
 
+// Free releases a request without waiting: its operation goes on, and nobody hears how it ends. The error is the
+// operation's, if it has ended already.
+func (r Request) Free() error {
+	if r.op == nil {
+		return r.idle()
+	}
+	defer r.op.d.enter().leave()
+	if r.over() {
+		_, err := r.release()
+		return err
+	}
+	r.op.generation++
+	r.op.ended.Signal()
+	r.op.adopt(nobody{})
+	return nil
+}
+
+type nobody struct{}
+
+func (nobody) partEnded(o *op) { o.free() }
+
 // WaitAll waits for the requests at(0) to at(n-1), even after one has failed, and returns the first error.
 func WaitAll(n int, at func(int) Request) (first error) {
 	var inside *Device

@@ -17,6 +17,9 @@ type Signature uint32
 // Bytes matches every signature.
 const Bytes = Signature(reflect.Uint8)
 
+// ByteType is the type of messages that are plain bytes.
+var ByteType = Type{Signature: Bytes, Size: 1}
+
 // Kinds of scalar that Go lacks.
 const (
 	Float16 = reflect.UnsafePointer + 1 + iota

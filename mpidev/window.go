@@ -44,7 +44,7 @@ type Window struct {
 	room     verbs.Cond // signalled when a long queue of steps has shrunk
 
 	epochs
-	neighbours
+	nearCopies
 	regions
 	lock    lock.Lock[*link]
 	poison  error // why the lock is granted no more

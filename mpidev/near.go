@@ -12,7 +12,7 @@ const (
 	copySlice = 256 << 10
 )
 
-type neighbours struct {
+type nearCopies struct {
 	postponed, copyingNow []*link
 	awaitedSteps          int // in all links
 
