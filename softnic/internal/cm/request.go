@@ -19,6 +19,8 @@ const (
 	MaxRequests = 4096
 	// answerLife is how long an answer that makes no connection is kept for a dialler that did not get it.
 	answerLife = 2 * time.Second
+	// maxAnswers bounds those that are kept. Past it, a dialler that repeats its request is offered to the listener again.
+	maxAnswers = 1024
 	// natPatience is how long a dial goes unanswered before a NAT is taken to bar it.
 	natPatience = 500 * time.Millisecond
 	// serviceTimeout, in an MRA, asks for 68 s, as Linux does.
@@ -139,7 +141,7 @@ func (m *Manager) expire(r *record) {
 // conclude sends an answer that makes no connection, and keeps it for a while if there is room.
 func (m *Manager) conclude(r *request, answer *mad.Message) {
 	m.send(r.from, answer)
-	if len(m.byCaller) > MaxRequests {
+	if len(m.byCaller)-len(m.pending) >= maxAnswers {
 		m.remove(r.record)
 		return
 	}
