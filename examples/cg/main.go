@@ -14,6 +14,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/verbena-mpi/verbena/examples/internal/command"
 	"github.com/verbena-mpi/verbena/examples/internal/meter"
 	"github.com/verbena-mpi/verbena/mpi"
 )
@@ -33,11 +34,7 @@ func main() {
 	flag.Float64Var(&o.tolerance, "tolerance", 1e-8, "the `residual` to reach, relative to the right-hand side")
 	flag.IntVar(&o.iterations, "iterations", 100_000, "give up after this `number` of iterations")
 	flag.BoolVar(&o.blocking, "blocking", false, "wait for each collective at once, for comparison")
-	flag.Parse()
-	mpi.Run(func(world *mpi.Comm) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q: name a file with -matrix", flag.Arg(0))
-		}
+	command.Run(func(world *mpi.Comm) error {
 		gridGiven := false
 		flag.Visit(func(f *flag.Flag) { gridGiven = gridGiven || f.Name == "grid" })
 		if gridGiven && o.matrix != "" {

@@ -14,6 +14,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/verbena-mpi/verbena/examples/internal/command"
 	"github.com/verbena-mpi/verbena/examples/internal/grid"
 	"github.com/verbena-mpi/verbena/examples/internal/meter"
 	"github.com/verbena-mpi/verbena/mpi"
@@ -58,13 +59,7 @@ func main() {
 	flag.IntVar(&c.fields, "fields", 3, "how many arrays to transform")
 	flag.IntVar(&c.slab, "slab", 1<<17, "about how many `points` a rank gives to one alltoall")
 	flag.BoolVar(&c.blocking, "blocking", false, "wait for each alltoall at once")
-	flag.Parse()
-	mpi.Run(func(world *mpi.Comm) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-		}
-		return run(world, c, os.Stdout)
-	})
+	command.Run(func(world *mpi.Comm) error { return run(world, c, os.Stdout) })
 }
 
 func (c config) validate() error {

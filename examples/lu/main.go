@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/verbena-mpi/verbena/examples/internal/command"
 	"github.com/verbena-mpi/verbena/examples/internal/grid"
 	"github.com/verbena-mpi/verbena/examples/internal/meter"
 	"github.com/verbena-mpi/verbena/mpi"
@@ -31,13 +32,7 @@ func main() {
 	flag.IntVar(&c.block, "block", 48, "`rows` and columns in a block")
 	flag.Var(&c.grid, "grid", "the ranks' rows and columns, as `PxQ` (default near to square)")
 	flag.BoolVar(&c.blocking, "blocking", false, "wait for each collective at once")
-	flag.Parse()
-	mpi.Run(func(world *mpi.Comm) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-		}
-		return run(world, c, randomSystem, os.Stdout)
-	})
+	command.Run(func(world *mpi.Comm) error { return run(world, c, randomSystem, os.Stdout) })
 }
 
 func (c config) validate() error {

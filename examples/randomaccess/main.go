@@ -12,6 +12,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/verbena-mpi/verbena/examples/internal/command"
 	"github.com/verbena-mpi/verbena/examples/internal/meter"
 	"github.com/verbena-mpi/verbena/mpi"
 )
@@ -37,13 +38,7 @@ func main() {
 	flag.IntVar(&c.log2, "log2", 20, "the whole table has 2^`n` words of 8 bytes")
 	flag.StringVar(&c.algorithm, "algorithm", "routed", "routed, or hpcc for that of the reference code")
 	flag.IntVar(&c.dimensions, "dimensions", 0, "the most `hops` of a routed update (default: by the number of ranks)")
-	flag.Parse()
-	mpi.Run(func(world *mpi.Comm) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-		}
-		return run(world, c, os.Stdout)
-	})
+	command.Run(func(world *mpi.Comm) error { return run(world, c, os.Stdout) })
 }
 
 // choose returns the algorithm, if the arguments fit.
