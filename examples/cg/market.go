@@ -18,26 +18,27 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// A watcher is told now and then how many entries have been read, starting with none. It may refuse to go on.
+// A watcher is told now and then how many entries there are so far, starting with none. It may refuse to go on.
 type watcher func(done, all int) error
 
-// readFile reads a Matrix Market file, which its name may show to be compressed or in an archive.
+// readFile reads a Matrix Market file, which may be compressed or in an archive. Its name is no guide to that: a pipe has none,
+// and a browser may unpack what it saves.
 func readFile(name string, watch watcher) (matrix, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return matrix{}, errors.Unwrap(err) // the caller names the file
 	}
 	defer file.Close()
-	var stream io.Reader = file
-	kind := strings.Replace(strings.ToLower(path.Base(name)), ".tgz", ".tar.gz", 1)
-	kind, compressed := strings.CutSuffix(kind, ".gz")
-	if compressed {
-		if stream, err = gzip.NewReader(file); err != nil {
-			return matrix{}, fmt.Errorf("cannot decompress it: %w", err)
+	stream := bufio.NewReader(file)
+	if hasMagic(stream, 0, "\x1f\x8b") {
+		decompressed, err := gzip.NewReader(stream)
+		if err != nil {
+			return matrix{}, damaged(err)
 		}
+		stream = bufio.NewReader(decompressed)
 	}
-	text := stream
-	if path.Ext(kind) == ".tar" {
+	var text io.Reader = stream
+	if hasMagic(stream, 257, "ustar") {
 		if text, err = matrixIn(tar.NewReader(stream)); err != nil {
 			return matrix{}, err
 		}
@@ -51,6 +52,12 @@ func readFile(name string, watch watcher) (matrix, error) {
 	}
 	m.Name = name + m.Name
 	return m, nil
+}
+
+// hasMagic reports whether a format's mark is at its place. It leaves an error for the next read, which meets it again.
+func hasMagic(r *bufio.Reader, offset int, magic string) bool {
+	start, err := r.Peek(offset + len(magic))
+	return err == nil && string(start[offset:]) == magic
 }
 
 // matrixIn finds NAME/NAME.mtx, which SuiteSparse packs with others such as NAME/NAME_b.mtx.
@@ -86,19 +93,25 @@ func parse(r io.Reader, watch watcher) (matrix, error) {
 	if !h.pattern {
 		return normalise(h.rows, entries)
 	}
-	// A pattern has no values, and ones would not be positive definite.
-	degrees := map[int32]float64{}
-	for _, e := range entries {
-		degrees[e.row]++
+	if err := watch(0, len(entries)+h.rows); err != nil {
+		return matrix{}, fmt.Errorf("it states %d rows: %w", h.rows, err)
 	}
-	for i, e := range entries {
-		if entries[i].value = -1; e.row == e.column {
-			entries[i].value = degrees[e.row]
-		}
-	}
-	m, err := normalise(h.rows, entries)
+	m, err := normalise(h.rows, laplacian(h.rows, entries))
 	m.Name = ", a pattern, filled with its graph's Laplacian plus the identity"
 	return m, err
+}
+
+// laplacian gives a pattern values, as ones would not be positive definite. The file of a graph lists no diagonal, or only part.
+func laplacian(rows int, pattern []entry) []entry {
+	entries, degrees := slices.DeleteFunc(pattern, func(e entry) bool { return e.row == e.column }), make([]float64, rows)
+	for i, e := range entries {
+		entries[i].value = -1
+		degrees[e.row]++
+	}
+	for i, degree := range degrees {
+		entries = append(entries, entry{int32(i), int32(i), degree + 1})
+	}
+	return entries
 }
 
 type header struct {

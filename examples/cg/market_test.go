@@ -3,6 +3,7 @@ package main
 import (
 	"archive/tar"
 	"compress/gzip"
+	"errors"
 	"io"
 	"math"
 	"slices"
@@ -17,11 +18,19 @@ import (
 const (
 	symmetric = "%%MatrixMarket matrix coordinate real symmetric\n"
 	general   = "%%MatrixMarket matrix coordinate real general\n"
-	pattern   = "%%MatrixMarket matrix coordinate pattern symmetric\n3 3 4\n1 1\n2 2\n3 1\n3 3\n"
+	pattern   = "%%MatrixMarket matrix coordinate pattern symmetric\n"
 	sample    = symmetric + "% a comment\n3 3 4\n1 1 4\n3 1 -2\n2 2 9\n3 3 16\n"
 )
 
 func unwatched(int, int) error { return nil }
+
+// small refuses what would take a fuzzer's memory.
+func small(_, all int) error {
+	if all > 1000 {
+		return errors.New("too large")
+	}
+	return nil
+}
 
 func gzipped(t *testing.T, content string) string {
 	var out strings.Builder
@@ -60,8 +69,10 @@ func TestEveryFormGivesTheSameMatrix(t *testing.T) {
 		"general.mtx":  general + "3 3 7\n1 1 4\n3 1 -2\n1 3 -1.99999999999999\n2 2 9\n2 1 0\n2 3 1e-18\n3 3 16\n",
 		"m.mtx.gz":     gzipped(t, sample),
 		"m.tar":        archive,
-		"m (1).tar.gz": gzipped(t, archive),
-		"M.TGZ":        gzipped(t, archive),
+		"m.tar.gz":     gzipped(t, archive),
+		"m.tar.gz.1":   gzipped(t, archive),
+		"saved.tar.gz": archive,
+		"piped":        gzipped(t, sample),
 	} {
 		path := saved(t, name, content)
 		m, err := readFile(path, unwatched)
@@ -71,11 +82,15 @@ func TestEveryFormGivesTheSameMatrix(t *testing.T) {
 }
 
 func TestAPatternGetsValuesAndSaysSo(t *testing.T) {
-	m, err := parse(strings.NewReader(pattern), unwatched)
-	require.NoError(t, err)
-	assert.Contains(t, m.Name, "Laplacian plus the identity")
-	require.Len(t, m.entries, 2)
-	assert.InDelta(t, -0.5, m.entries[0].value, 1e-15)
+	for _, body := range []string{"3 3 4\n1 1\n2 2\n3 1\n3 3\n", "3 3 2\n1 1\n3 1\n", "3 3 1\n3 1\n"} { // with less and less of the diagonal
+		m, err := parse(strings.NewReader(pattern+body), unwatched)
+		require.NoError(t, err)
+		assert.Contains(t, m.Name, "Laplacian plus the identity")
+		require.Len(t, m.entries, 2)
+		assert.InDelta(t, -0.5, m.entries[0].value, 1e-15)
+	}
+	_, err := parse(strings.NewReader(pattern+"2000000000 2000000000 0"), small)
+	assert.ErrorContains(t, err, "it states 2000000000 rows: too large")
 }
 
 var badTexts = map[string]string{
@@ -128,23 +143,22 @@ func TestDamagedFilesAreRefused(t *testing.T) {
 		flipped[len(flipped)-8] ^= 1
 		assert.ErrorIs(t, read(name, string(flipped)), gzip.ErrChecksum)
 	}
-	assert.ErrorContains(t, read("m.mtx.gz", "<html>Not found</html>"), "cannot decompress")
+	assert.ErrorContains(t, read("m.mtx.gz", "<html>Not found</html>"), "not a Matrix Market file")
 	assert.ErrorContains(t, read("m.tar", archived(t, [2]string{"m/m.rb", ""})), "holds no NAME/NAME.mtx")
 }
 
 func FuzzParse(f *testing.F) {
 	f.Add(sample)
-	f.Add(pattern)
+	f.Add(pattern + "3 3 1\n3 1")
 	for text := range badTexts {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		m, err := parse(strings.NewReader(text), unwatched)
+		m, err := parse(strings.NewReader(text), small)
 		if err != nil {
 			return
 		}
 		// What the operator and the factor rely on.
-		require.Less(t, m.Rows, len(text))
 		for k, e := range m.entries {
 			require.True(t, k == 0 || byPlace(m.entries[k-1], e) < 0)
 			require.True(t, e.row >= 0 && int(e.row) < m.Rows && e.row != e.column)

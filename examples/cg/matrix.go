@@ -117,11 +117,11 @@ func readAlone(world *mpi.Comm, path string) (matrix, error) {
 		return matrix{}, err
 	}
 	return readFile(path, func(done, all int) error {
-		clock.Progress("read %d of %d entries", done, all)
-		if done > 0 {
-			return nil
+		if done == 0 {
+			return meter.Fits(self, 2*bytesPerEntry*float64(all))
 		}
-		return meter.Fits(self, 2*bytesPerEntry*float64(all))
+		clock.Progress("read %d of %d entries", done, all)
+		return nil
 	})
 }
 
