@@ -9,17 +9,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"math"
 	"os"
 
-	"gonum.org/v1/gonum/floats"
-
+	"github.com/verbena-mpi/verbena/examples/internal/command"
 	"github.com/verbena-mpi/verbena/examples/internal/meter"
 	"github.com/verbena-mpi/verbena/mpi"
 )
-
-// tolerance bounds a weight's distance from that of a run on one rank, whose sums round differently.
-const tolerance = 1e-9
 
 type config struct {
 	width, layers, batch, steps, checked int
@@ -36,13 +31,7 @@ func main() {
 	flag.IntVar(&c.checked, "check", 100, "repeat the first `steps` on one rank, and compare")
 	flag.Float64Var(&c.rate, "rate", 2, "the learning rate, times the width")
 	flag.BoolVar(&c.blocking, "blocking", false, "wait for each reduction at once")
-	flag.Parse()
-	mpi.Run(func(world *mpi.Comm) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q", flag.Arg(0))
-		}
-		return run(world, c, os.Stdout)
-	})
+	command.Run(func(world *mpi.Comm) error { return run(world, c, os.Stdout) })
 }
 
 func (c config) validate(ranks int) error {
@@ -55,13 +44,23 @@ func (c config) validate(ranks int) error {
 	return nil
 }
 
+// bytes is about the memory of one of so many ranks: for four copies of the parameters, and its share of a batch in each layer.
+func (c config) bytes(ranks int) float64 {
+	const bookkeeping = 1000 // of a layer
+	layers, width, samples := float64(c.layers), float64(c.width), float64(c.batch)/float64(ranks)
+	parameters := (features + layers + (layers-1)*width + 1) * width
+	return 8*(4*parameters+samples*(features+2*layers*width+3)) + layers*bookkeeping
+}
+
 func run(world *mpi.Comm, c config, out io.Writer) error {
 	if err := c.validate(world.Size()); err != nil {
 		return err
 	}
-	// Rank 0 holds the parameters four times, and two values for each unit and sample of a whole batch.
-	units := float64(c.layers) * float64(c.width)
-	if err := meter.Fits(world, 8*units*(4*float64(c.width)+2*float64(c.batch))); err != nil {
+	need := c.bytes(world.Size())
+	if world.Rank() == 0 {
+		need += c.bytes(1) // for the check
+	}
+	if err := meter.Fits(world, need); err != nil {
 		return err
 	}
 	c.checked = min(c.checked, c.steps)
@@ -69,16 +68,8 @@ func run(world *mpi.Comm, c config, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	alone, err := world.Split(world.Rank(), 0)
-	if err != nil {
-		return err
-	}
-	defer alone.Close()
-	if world.Rank() != 0 {
-		return nil
-	}
-	distance, err := check(alone, c, r.checked)
-	if err != nil {
+	distance, err := check(world, c, r.checked)
+	if err != nil || world.Rank() != 0 {
 		return err
 	}
 	fmt.Fprintf(out, "first loss: %.4f\nlast loss: %.4f\ndistance from one rank: %.1e\n", r.firstLoss, r.lastLoss, distance)
@@ -110,21 +101,8 @@ func train(comm *mpi.Comm, c config) (r result, err error) {
 		if step == c.checked {
 			r.checked = t.net.parameters()
 		}
-		r.meter.Progress("%d of %d steps on %d ranks: loss %.4f", step, c.steps, comm.Size(), r.lastLoss)
+		r.meter.Progress("step %d of %d: loss %.4f", step, c.steps, r.lastLoss)
 	}
 	_, err = r.meter.Stop()
 	return r, err
-}
-
-// check trains again on one rank, and returns how far the parameters are from those that it gets.
-func check(alone *mpi.Comm, c config, parameters []float64) (distance float64, err error) {
-	c.steps = c.checked
-	r, err := train(alone, c)
-	if err != nil {
-		return 0, err
-	}
-	if distance = floats.Distance(parameters, r.checked, math.Inf(1)); !(distance <= tolerance) {
-		err = fmt.Errorf("after %d steps, a weight differs by %.3g from that of a run on one rank", c.steps, distance)
-	}
-	return distance, err
 }

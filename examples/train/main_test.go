@@ -58,9 +58,22 @@ func TestCheckNoticesAWrongWeight(t *testing.T) {
 		require.NoError(t, err)
 		r.checked[7] += 1e-6
 		_, err = check(world, small, r.checked)
-		assert.ErrorContains(t, err, "a weight differs by 1e-06")
+		assert.ErrorContains(t, err, "have led to other weights")
+
+		wrong := newTrainer(world, small)
+		_, err = wrong.step(r.meter, 1)
+		require.NoError(t, err)
+		elements(wrong.net[1].parameters)[7] += 1e-6
+		_, err = newTrainer(world, small).follow(wrong.net, r.meter, 1)
+		assert.ErrorContains(t, err, "in step 1, a weight differs by 1e-06")
 		return nil
 	})
+}
+
+// Left to itself, a run on one rank ends far from this one.
+func TestRoundingInADeepNetworkIsNoFault(t *testing.T) {
+	c := config{width: 16, layers: 40, batch: 8, steps: 100, checked: 100, rate: 2}
+	mpitest.Run(t, 2, func(world *mpi.Comm) error { return run(world, c, io.Discard) })
 }
 
 func TestArgumentsThatDoNotFit(t *testing.T) {
@@ -68,6 +81,7 @@ func TestArgumentsThatDoNotFit(t *testing.T) {
 		"each of the 2 ranks needs a sample": func(c *config) { c.batch = 1 },
 		"must be positive":                   func(c *config) { c.layers = 0 },
 		"the problem is too large":           func(c *config) { c.width = 1 << 40 },
+		"too large: it needs":                func(c *config) { c.width, c.layers, c.batch = 1, 1, 1<<50 },
 		"-rate 1000 is too high":             func(c *config) { c.rate = 1000 },
 	} {
 		c := small
