@@ -1,10 +1,6 @@
 package main
 
-import (
-	"fmt"
-
-	"github.com/verbena-mpi/verbena/mpi"
-)
+import "github.com/verbena-mpi/verbena/mpi"
 
 const tag = 0
 
@@ -17,11 +13,8 @@ type strip struct {
 	now, next [][]float64
 }
 
-func newStrip(comm *mpi.Comm, n int) (*strip, error) {
+func newStrip(comm *mpi.Comm, n int) *strip {
 	rank, size := comm.Rank(), comm.Size()
-	if n < size {
-		return nil, fmt.Errorf("-n %d is too small: each of the %d ranks needs a row", n, size)
-	}
 	first, end := rank*n/size, (rank+1)*n/size
 	s := &strip{comm: comm, above: rank - 1, below: rank + 1, first: first, rows: end - first}
 	if rank == 0 {
@@ -33,7 +26,7 @@ func newStrip(comm *mpi.Comm, n int) (*strip, error) {
 	for range s.rows + 2 {
 		s.now, s.next = append(s.now, make([]float64, n+2)), append(s.next, make([]float64, n+2))
 	}
-	return s, nil
+	return s
 }
 
 // relax computes the next temperatures of the rows from first to last.
