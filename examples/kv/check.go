@@ -61,10 +61,7 @@ func check(ctx context.Context, o options, out io.Writer) error {
 	for range atOnce {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < o.clients && ctx.Err() == nil; i = int(next.Add(1)) - 1 {
-				calls := 1 + o.calls/5/o.clients
-				if i < busyClients {
-					calls += o.calls / 5 * 4 / min(busyClients, o.clients)
-				}
+				calls := 1 + share(o.calls/5, o.clients, i) + share(o.calls-o.calls/5, min(busyClients, o.clients), i)
 				client, err := cache.Dial(ctx, near, far.Addr())
 				if err == nil {
 					err = errors.Join(t.exercise(ctx, client, i, calls), client.Close())
@@ -83,6 +80,17 @@ func check(ctx context.Context, o options, out io.Writer) error {
 	report(out, stats)
 	fmt.Fprintf(out, "calls checked: %d\nseconds: %.4f\n", t.calls.Load(), time.Since(start).Seconds())
 	return nil
+}
+
+// share returns client i's part of some calls that the first few clients make.
+func share(calls, few, i int) int {
+	switch {
+	case i >= few:
+		return 0
+	case i < calls%few:
+		return calls/few + 1
+	}
+	return calls / few
 }
 
 // A tally counts calls, and the values that were set and then not found.

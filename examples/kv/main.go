@@ -43,8 +43,32 @@ The server flags are -memory, -connections and -busy. Flags come before the comm
 Beyond loopback, server and clients need the same secret in the environment variable ` + secretVariable + "."
 )
 
-// operands is how many each command may have.
-var operands = map[string][]int{"serve": {1}, "get": {2}, "set": {2, 3}, "delete": {2}}
+// commands says how many operands each may have, and which flags. The check has no name.
+var commands = map[string]struct {
+	operands []int
+	flags    []string
+}{
+	"":       {nil, []string{"clients", "calls", "memory", "connections", "busy"}},
+	"serve":  {[]int{1}, []string{"xdp", "memory", "connections", "busy"}},
+	"set":    {[]int{2, 3}, []string{"xdp", "ttl"}},
+	"get":    {[]int{2}, []string{"xdp"}},
+	"delete": {[]int{2}, []string{"xdp"}},
+}
+
+func checkUsage(flags, args []string) error {
+	command := commands[""]
+	if len(args) > 0 {
+		if command = commands[args[0]]; !slices.Contains(command.operands, len(args)-1) {
+			return fmt.Errorf("%q is no command\n%s", strings.Join(args, " "), usage)
+		}
+	}
+	for _, name := range flags {
+		if !slices.Contains(command.flags, name) {
+			return fmt.Errorf("-%s does not go with this command\n%s", name, usage)
+		}
+	}
+	return nil
+}
 
 type options struct {
 	clients, calls, mebibytes int
@@ -52,6 +76,7 @@ type options struct {
 	ttl                       time.Duration
 	secret                    string
 	xdp                       bool
+	given                     []string // the flags' names
 }
 
 func main() {
@@ -68,6 +93,7 @@ func main() {
 		flag.PrintDefaults()
 	}
 	flag.Parse()
+	flag.Visit(func(f *flag.Flag) { o.given = append(o.given, f.Name) })
 	if err := run(context.Background(), o, flag.Args(), os.Stdin, os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "kv:", err)
 		os.Exit(1)
@@ -75,6 +101,9 @@ func main() {
 }
 
 func run(ctx context.Context, o options, args []string, in io.Reader, out io.Writer) error {
+	if err := checkUsage(o.given, args); err != nil {
+		return err
+	}
 	const maxMebibytes = math.MaxInt >> 20
 	o.secret = strings.Trim(o.secret, "\ufeff \t\r\n") // as $(cat FILE) may leave it
 	switch {
@@ -87,9 +116,6 @@ func run(ctx context.Context, o options, args []string, in io.Reader, out io.Wri
 	}
 	if o.server.Memory = o.mebibytes << 20; len(args) == 0 {
 		return check(ctx, o, out)
-	}
-	if !slices.Contains(operands[args[0]], len(args)-1) {
-		return fmt.Errorf("%q is no command\n%s", strings.Join(args, " "), usage)
 	}
 	resolved, err := net.ResolveUDPAddr("udp", args[1])
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/verbena-mpi/verbena/examples/kv/cache"
 )
 
-var usual = options{clients: 40, calls: 1000, mebibytes: 1, server: cache.Config{Connections: 2, Busy: 10}}
+var usual = options{clients: 40, calls: 1003, mebibytes: 1, server: cache.Config{Connections: 2, Busy: 10}}
 
 func output(ctx context.Context, o options, input string, args ...string) (string, error) {
 	var out strings.Builder
@@ -25,7 +25,7 @@ func output(ctx context.Context, o options, input string, args ...string) (strin
 func TestCheckPassesByBothWays(t *testing.T) {
 	out, err := output(t.Context(), usual, "")
 	require.NoError(t, err)
-	assert.Regexp(t, `(?s)^clients: 40\n.*by datagram: [1-9].*by connection: [1-9].*calls checked: 1040\n`, out)
+	assert.Regexp(t, `(?s)^clients: 40\n.*by datagram: [1-9].*by connection: [1-9].*calls checked: 1043\n`, out)
 }
 
 // A faultyStore is a map that spoils some sets.
@@ -122,6 +122,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{want: "-clients must be from 1", change: func(o *options) { o.clients = 0 }},
 		{want: "must be positive", change: func(o *options) { o.mebibytes = 0 }},
 		{want: "at least 16 bytes", change: func(o *options) { o.secret = "short" }},
+		{want: "-ttl does not go with", change: func(o *options) { o.given = []string{"busy", "ttl"} }},
+		{args: "get 127.0.0.1:1 key", want: "-memory does not go with", change: func(o *options) { o.given = []string{"memory"} }},
 		{args: "put 127.0.0.1:1 key", want: "is no command"},
 		{args: "serve 127.0.0.1:0 -busy=1", want: "Flags come before"},
 		{args: "serve 127.0.0.1", want: "missing port"},
