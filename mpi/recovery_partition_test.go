@@ -134,6 +134,28 @@ func TestRevocationCrossesAGapInTheRing(t *testing.T) {
 	})
 }
 
+// Rank 0 gives up telling rank 1 that it has dropped a broadcast, and stays until rank 2 has taken a long message.
+func TestRankThatIsStillLeavingRefusesAsOneThatHasLeft(t *testing.T) {
+	eachWire(t, func(t *testing.T, wire mpi.Wire) {
+		network, hosts := newNetwork(wire, sim.Config{}), make([]*sim.Host, 3)
+		outlive(t, network, len(hosts), func(world *mpi.Comm, h *sim.Host) {
+			switch hosts[world.Rank()] = h; world.Rank() {
+			case 0:
+				h.Sleep(promptly)
+				network.Partition(h, hosts[1])
+				require.NoError(t, mpi.Isend(world, payload(0, rendezvous), 2, 0).Free())
+				require.NoError(t, mpi.Ibcast(world, []byte{0}, 1).Free())
+			case 1:
+				h.Sleep(time.Second)
+				network.Heal(h, hosts[0])
+				require.ErrorIs(t, mpi.Ssend(world, []byte{}, 0, 0), mpi.ErrLeft)
+			default:
+				h.Sleep(time.Minute)
+			}
+		})
+	})
+}
+
 // A call of several steps must not take a revocation between two of them for the communicator's Close.
 func TestWindowThatIsMadeDuringARevocationFailsWithIt(t *testing.T) {
 	for delay := time.Duration(0); delay < 100*time.Microsecond; delay += 2 * time.Microsecond {

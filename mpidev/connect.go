@@ -1,6 +1,7 @@
 package mpidev
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"net/netip"
@@ -100,6 +101,8 @@ func (d *Device) accept(request verbs.ConnRequest) error {
 	switch {
 	case err != nil:
 		return err
+	case d.closing.begun && errors.Is(p.err, ErrLeft):
+		return ErrLeft // it gave up dialling the peer, which cannot yet learn that from HasLeft
 	case p.err != nil:
 		return fmt.Errorf("rank %d has finished with %v", d.config.Self, p)
 	case g.rail != noRail:
@@ -191,6 +194,8 @@ func (p *peer) onFailure(cause error) {
 	switch {
 	case p.isGuest():
 		p.breakOff(refusalCause(cause))
+	case !p.connected && errors.Is(refusalCause(cause), ErrLeft):
+		p.fail(ErrLeft)
 	case p.connected || p.d.config.HasLeft == nil:
 		p.breakOff(cause)
 	default:
