@@ -37,8 +37,8 @@ func TestN7IncastSlowsTheSenders(t *testing.T) {
 				requireSame(t, payload(rank, n), buf)
 			}
 		})
-		stats := network.Stats()
-		require.LessOrEqual(t, stats.BufferDrops+stats.QueueDrops, stats.Sent/100)
+		counters := network.Counters()
+		require.LessOrEqual(t, counters.BufferDrops+counters.QueueDrops, counters.Sent/100)
 	})
 }
 

@@ -193,7 +193,7 @@ func sweep(t *testing.T, quick uint64, property func(*testing.T, trial)) {
 			t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 				tr := newTrial(wire, seed)
 				property(t, tr)
-				s := tr.network.Stats()
+				s := tr.network.Counters()
 				lost, duplicated, reordered, corrupted = lost+s.Lost, duplicated+s.Duplicated, reordered+s.Reordered, corrupted+s.Corrupted
 				left--
 			})

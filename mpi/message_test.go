@@ -178,7 +178,7 @@ func TestProcNullMovesNothing(t *testing.T) {
 			require.Equal(t, mpi.Status{Source: mpi.ProcNull, Tag: mpi.AnyTag}, status)
 			require.Equal(t, []int{7}, buf)
 		})
-		require.Zero(t, network.Stats())
+		require.Zero(t, network.Counters())
 	})
 }
 

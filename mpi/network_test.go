@@ -36,7 +36,7 @@ func (n *network) requireCarried(t *testing.T, worlds []*mpi.Comm) {
 		require.Equal(t, n.wire, world.Wire())
 		sent += world.Counters().BytesSent
 	}
-	n.bytes[mpi.IWARPTCP] = uint64(n.Stats().StreamBytes)
+	n.bytes[mpi.IWARPTCP] = uint64(n.Counters().StreamBytes)
 	for _, wire := range mpi.Wires() {
 		require.Equal(t, either(wire == n.wire, 0, sent), n.bytes[wire], "bytes of %s on %s", wire, n.wire)
 	}

@@ -106,7 +106,7 @@ func TestBulkMovesBothWays(t *testing.T) {
 		clients := []*rpc.Client{s.clientOn(nic), s.clientOn(nic)}
 		requireServes(t, clients[0])
 		n := len(data)
-		if s.Sleep(time.Second); s.network.Stats().Lost > 0 {
+		if s.Sleep(time.Second); s.network.Counters().Lost > 0 {
 			n = 200 << 10 // which is quicker
 		}
 		for i, n := range []int{0, 1, n} {

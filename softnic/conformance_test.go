@@ -49,7 +49,7 @@ type variant struct {
 	rails              map[netip.AddrPort][]netip.AddrPort // of each device, if they are bonds
 	shared             *shm.Config                         // of shared memory beside the wire
 
-	struck []fault.Counts // what the faults have done
+	struck []fault.Counters // what the faults have done
 }
 
 // variantsOf gives any eight seeds in a row all the variants. Datagram iWARP has no standard, and TCP hides faults.
@@ -154,8 +154,8 @@ func simulateSuites(t *testing.T, v *variant) {
 	runSuites(t, conformance.Fixture{
 		Lossy: v.lossy, Virtual: true, Standard: v.plain, Seed: v.seed,
 		WithNetwork: func(t *testing.T, test func(conformance.Network)) {
-			s := nictest.Simulate(t, config, func(n *nictest.Network) { test(simulated{n, v}) }).Stats()
-			v.struck = append(v.struck, fault.Counts{Lost: s.Lost, Duplicated: s.Duplicated, Reordered: s.Reordered, Corrupted: s.Corrupted, Marked: s.Marked})
+			s := nictest.Simulate(t, config, func(n *nictest.Network) { test(simulated{n, v}) }).Counters()
+			v.struck = append(v.struck, fault.Counters{Lost: s.Lost, Duplicated: s.Duplicated, Reordered: s.Reordered, Corrupted: s.Corrupted, Marked: s.Marked})
 		},
 	})
 }
@@ -267,8 +267,8 @@ func (l loopback) datagrams() udp.Link {
 	if l.v.lossy {
 		i := len(l.v.struck)
 		faulty := fault.Wrap(link, l.v.seed<<32|uint64(i), faults)
-		link, l.v.struck = faulty, append(l.v.struck, fault.Counts{})
-		l.t.Cleanup(func() { l.v.struck[i] = faulty.Counts() })
+		link, l.v.struck = faulty, append(l.v.struck, fault.Counters{})
+		l.t.Cleanup(func() { l.v.struck[i] = faulty.Counters() })
 	}
 	return link
 }

@@ -84,9 +84,9 @@ func TestPollingInsideSendsWhileAnotherDrives(t *testing.T) {
 			net.Sleep(time.Millisecond)
 			a.Inside(func(e verbs.Engine) {
 				require.NoError(t, e.PostSend(a.QP, &verbs.SendWR{Opcode: verbs.Write}))
-				before := net.Stats().Sent
+				before := net.Counters().Sent
 				e.Poll()
-				assert.Greater(t, net.Stats().Sent, before)
+				assert.Greater(t, net.Counters().Sent, before)
 			})
 			b.Post(verbs.SendWR{})
 		})

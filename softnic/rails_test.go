@@ -158,9 +158,9 @@ func TestConnectionLeavesADeadRailAndComesBack(t *testing.T) {
 						n.cable(n.a, rail).Restore()
 						n.Sleep(comeback)
 						n.expectRail(rail, 2, a, b)
-						sent := n.Stats().Sent
+						sent := n.Counters().Sent
 						n.Sleep(time.Second)
-						assert.Equal(t, sent, n.Stats().Sent, "the checks go on")
+						assert.Equal(t, sent, n.Counters().Sent, "the checks go on")
 						n.cable(n.a, 1-rail).Cut()
 						assert.Less(t, n.took(func() { b.Transfer(a, 100_000) }), time.Millisecond)
 					})
@@ -277,9 +277,9 @@ func TestPatienceEndsAConnectionThatIsDeadOnEveryRail(t *testing.T) {
 		waited := n.took(func() { assert.Equal(t, verbs.RetryExceeded, a.Do(writeTo(b, 8))) })
 		assert.InDelta(t, roce.DefaultPatience, waited, float64(time.Second))
 		n.Sleep(time.Second)
-		sent := n.Stats().Sent
+		sent := n.Counters().Sent
 		n.Sleep(time.Minute)
-		assert.Equal(t, sent, n.Stats().Sent)
+		assert.Equal(t, sent, n.Counters().Sent)
 	})
 }
 

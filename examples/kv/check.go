@@ -73,11 +73,11 @@ func check(ctx context.Context, o options, out io.Writer) error {
 		})
 	}
 	workers.Wait()
-	stats := server.Stats()
-	if err := errors.Join(context.Cause(ctx), t.verify(stats)); err != nil {
+	counters := server.Counters()
+	if err := errors.Join(context.Cause(ctx), t.verify(counters)); err != nil {
 		return err
 	}
-	report(out, stats)
+	report(out, counters)
 	fmt.Fprintf(out, "calls checked: %d\nseconds: %.4f\n", t.calls.Load(), time.Since(start).Seconds())
 	return nil
 }
@@ -96,9 +96,9 @@ func share(calls, few, i int) int {
 // A tally counts calls, and the values that were set and then not found.
 type tally struct{ calls, lost atomic.Int64 }
 
-func (t *tally) verify(stats cache.Stats) error {
-	if lost := t.lost.Load(); lost > int64(stats.Evictions) {
-		return fmt.Errorf("%d values were lost, but only %d evicted", lost, stats.Evictions)
+func (t *tally) verify(counters cache.Counters) error {
+	if lost := t.lost.Load(); lost > int64(counters.Evictions) {
+		return fmt.Errorf("%d values were lost, but only %d evicted", lost, counters.Evictions)
 	}
 	return nil
 }

@@ -162,7 +162,7 @@ func serve(ctx context.Context, o options, addr netip.AddrPort, out io.Writer) e
 	}
 	fmt.Fprintln(out, "listening:", device.Addr())
 	<-ctx.Done()
-	report(out, server.Stats())
+	report(out, server.Counters())
 	return server.Close()
 }
 
@@ -203,7 +203,7 @@ func call(ctx context.Context, o options, server netip.AddrPort, args []string, 
 	}
 }
 
-func report(out io.Writer, s cache.Stats) {
+func report(out io.Writer, s cache.Counters) {
 	fmt.Fprintf(out, "clients: %d\nrequests by datagram: %d\nrequests by connection: %d\nrepeats: %d\n",
 		s.Clients, s.ByDatagram, s.ByConnection, s.Repeats)
 	fmt.Fprintf(out, "connections made: %d\nitems: %d\nevictions: %d\n", s.Promotions, s.Items, s.Evictions)

@@ -71,7 +71,7 @@ func TestCheckFindsAFaultyStore(t *testing.T) {
 		var counts tally
 		err := counts.exercise(t.Context(), faultyStore{map[string][]byte{}, spoil}, 0, 1000)
 		if err == nil {
-			err = counts.verify(cache.Stats{})
+			err = counts.verify(cache.Counters{})
 		}
 		assert.ErrorContains(t, err, want)
 	}

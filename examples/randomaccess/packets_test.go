@@ -26,7 +26,7 @@ func packetsPerUpdate(t testing.TB, senders int, update algorithm) float64 {
 	mpitest.RunSimulated(t, network, manyRanks, func(world *mpi.Comm, _ *sim.Host) error {
 		counted := 0
 		_, err := update(world, newTable(manyLog2, world.Rank(), manyRanks), func(generated int) {
-			now, counted = moment{network.Stats().Sent, now.updates + generated - counted}, generated
+			now, counted = moment{network.Counters().Sent, now.updates + generated - counted}, generated
 			if now.updates <= 4*limit*senders {
 				first = now
 			}

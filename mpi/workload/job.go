@@ -32,7 +32,7 @@ type Totals struct {
 	// Began is when that was, on the network's clock, and Elapsed the time from then until the last work ended.
 	Began, Elapsed time.Duration
 	NICs           verbs.Counters
-	Network        sim.Stats
+	Network        sim.Counters
 	PeakQueue      int
 }
 
@@ -89,12 +89,12 @@ func (j *Job) newMeter() meter {
 
 func (m *meter) start() {
 	m.network.SetFaults(m.faults)
-	m.network.ResetStats()
+	m.network.ResetCounters()
 	m.Began, m.before = m.network.Now(), m.sum()
 }
 
 func (m *meter) stop() {
-	m.Elapsed, m.NICs, m.Network, m.PeakQueue = m.network.Now()-m.Began, m.sum(), m.network.Stats(), m.network.PeakQueue()
+	m.Elapsed, m.NICs, m.Network, m.PeakQueue = m.network.Now()-m.Began, m.sum(), m.network.Counters(), m.network.PeakQueue()
 	after, before := reflect.ValueOf(&m.NICs).Elem(), reflect.ValueOf(m.before)
 	for i := range after.NumField() {
 		if field := after.Field(i); field.CanUint() {

@@ -55,9 +55,9 @@ func TestIdleAssociationGoesOnOrIsOpenedAnew(t *testing.T) {
 			idle time.Duration
 			anew bool
 		}{{0, false}, {time.Second, false}, {29 * time.Second, false}, {31 * time.Second, true}, {time.Second, false}, {10 * time.Minute, true}} {
-			sent := c.Stats().Sent
+			sent := c.Counters().Sent
 			c.Sleep(step.idle)
-			assert.Equal(t, sent, c.Stats().Sent, "an idle association sends nothing")
+			assert.Equal(t, sent, c.Counters().Sent, "an idle association sends nothing")
 			next := c.increment()
 			assert.Equal(t, step.anew, next.Flags&dgram.Opening != 0, "after %v", step.idle)
 			assert.Equal(t, step.anew, next.ID != last.ID, "after %v", step.idle)

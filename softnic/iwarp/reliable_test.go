@@ -176,9 +176,9 @@ func TestReadOutlastsAShorterSilenceWithinTheAnswer(t *testing.T) {
 			a.Expect(a.SendCQ, verbs.Success)
 		}
 		n.Sleep(time.Second)
-		sent := n.Stats().Sent
+		sent := n.Counters().Sent
 		n.Sleep(time.Minute)
-		assert.Equal(n.t, sent, n.Stats().Sent)
+		assert.Equal(n.t, sent, n.Counters().Sent)
 		a.Transfer(b, 8)
 	})
 }

@@ -44,7 +44,7 @@ func runIncast(t *testing.T, kind verbs.QPType, config roce.Config, markAbove in
 		net.Sleep(10 * time.Millisecond) // until the hub's background watches its link
 		start := net.Now()
 		net.Together(work...)
-		result = incast{drops: net.Stats().QueueDrops, took: net.Now() - start, receiver: hub.Counters()}
+		result = incast{drops: net.Counters().QueueDrops, took: net.Now() - start, receiver: hub.Counters()}
 		for _, a := range ends {
 			result.senders = append(result.senders, a.QP.Counters())
 		}

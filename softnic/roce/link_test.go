@@ -103,7 +103,7 @@ func TestN5DifferentMTUsUseTheSmaller(t *testing.T) {
 				a, b := verbstest.Pair(nodes[0], nodes[1])
 				a.Transfer(b, 100_000)
 				b.Transfer(a, 100_000)
-				assert.Zero(t, net.Stats().MTUDrops)
+				assert.Zero(t, net.Counters().MTUDrops)
 			})
 		}
 	})
@@ -140,7 +140,7 @@ func TestConnectionOutlastsAPartition(t *testing.T) {
 			net.Sleep(roce.DefaultPatience - time.Second)
 			heal()
 		})
-		assert.NotZero(t, net.Stats().PartitionDrops)
+		assert.NotZero(t, net.Counters().PartitionDrops)
 	})
 }
 

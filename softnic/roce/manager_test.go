@@ -58,7 +58,7 @@ func TestFirstRequestStandsInForTheRTU(t *testing.T) {
 		require.NoError(t, verbstest.ErrorOf(a.Dial(b.Node, verbs.ConnParams{})))
 		a.Ping()
 		b.Event(verbs.Established)
-		assert.NotZero(t, net.Stats().TapDrops)
+		assert.NotZero(t, net.Counters().TapDrops)
 	})
 }
 

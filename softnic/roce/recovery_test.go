@@ -164,7 +164,7 @@ func TestCustomControllerSetsTheWindow(t *testing.T) {
 		heal := net.Partition(a.Node, b.Node)
 		net.Together(func() { a.Transfer(b, 50*fullPayload) }, func() {
 			net.Sleep(10 * time.Microsecond)
-			assert.Equal(t, 3, net.Stats().PartitionDrops)
+			assert.Equal(t, 3, net.Counters().PartitionDrops)
 			heal()
 		})
 		assert.NotZero(t, controller.lost)

@@ -64,7 +64,7 @@ func TestEveryOperationAtEveryPacketBoundary(t *testing.T) {
 	eachExtension(t, func(t *testing.T, config roce.Config) {
 		simulate(t, func(net *network) {
 			exchange(t, net, config, false, everySize(config), nil)
-			assert.Equal(t, net.Stats().Sent, net.Stats().Delivered)
+			assert.Equal(t, net.Counters().Sent, net.Counters().Delivered)
 		})
 	})
 }
@@ -88,7 +88,7 @@ func TestV1LossAcrossTheWrapOfThePSN(t *testing.T) {
 			}
 			exchange(t, net, config, false, everySize(config), nil)
 			assert.True(t, seen[key{psn: 0xffffff}] && seen[key{psn: 0}])
-			assert.Greater(t, net.Stats().TapDrops, 8)
+			assert.Greater(t, net.Counters().TapDrops, 8)
 		})
 	})
 }
@@ -130,12 +130,12 @@ func TestEveryRequestCompletesOnceAndInOrderUnderFaults(t *testing.T) {
 	for seed := range testenv.Seeds(64, 1000) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			net, counters := storm(t, seed)
-			stats := net.Stats()
-			note("loss", stats.Lost > 0)
-			note("duplication", stats.Duplicated > 0)
-			note("reordering", stats.Reordered > 0)
-			note("a full switch queue", stats.QueueDrops > 0)
-			note("a full receive buffer", stats.BufferDrops > 0)
+			fabric := net.Counters()
+			note("loss", fabric.Lost > 0)
+			note("duplication", fabric.Duplicated > 0)
+			note("reordering", fabric.Reordered > 0)
+			note("a full switch queue", fabric.QueueDrops > 0)
+			note("a full receive buffer", fabric.BufferDrops > 0)
 			for _, c := range counters {
 				note("a bad CRC", c.BadCRC > 0)
 				note("a retransmission", c.Retransmissions > c.Probes)

@@ -126,7 +126,7 @@ func (c *cluster) String() string {
 
 // census counts what the cluster had, and what its network did.
 func (c *cluster) census(seen tally) {
-	s := c.network.Stats()
+	s := c.network.Counters()
 	seen[c.wire.String()]++
 	for name, happened := range map[string]bool{
 		"rails": c.rails > 1, "shared host": len(c.machines) < len(c.hosts), "tight limit": c.limit.messages == 1,

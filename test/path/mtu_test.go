@@ -49,7 +49,7 @@ func TestN6AnyNarrowHopIsPassed(t *testing.T) {
 					mtu := verbstest.Pick(random, 576, 1280, 1280+random.IntN(config.MTU-1290))
 					s.narrow(mtu, verbstest.Pick(random, []*end{a}, []*end{b}, []*end{a, b})...)
 					converse(t, a, b)
-					assert.NotZero(t, s.network.Stats().TapDrops)
+					assert.NotZero(t, s.network.Counters().TapDrops)
 				})
 			})
 		}
@@ -65,13 +65,13 @@ func TestN6SearchIsBriefAndWastesLittle(t *testing.T) {
 			assert.Less(t, s.Now(), 200*time.Millisecond)
 
 			s.Sleep(10 * time.Millisecond)
-			stats, sent, received := s.network.Stats(), a.Counters().PacketsSent+b.Counters().PacketsSent, a.Counters().PacketsReceived+b.Counters().PacketsReceived
-			assert.EqualValues(t, stats.Sent, sent)
-			assert.EqualValues(t, stats.Delivered, received)
+			counters, sent, received := s.network.Counters(), a.Counters().PacketsSent+b.Counters().PacketsSent, a.Counters().PacketsReceived+b.Counters().PacketsReceived
+			assert.EqualValues(t, counters.Sent, sent)
+			assert.EqualValues(t, counters.Delivered, received)
 
-			drops := s.network.Stats().TapDrops
+			drops := s.network.Counters().TapDrops
 			assert.InDelta(t, pieceHeader+(jumbo-28)/8, s.longest(func() { a.Transfer(b, 100*jumbo) }), 5, "eight pieces")
-			assert.Equal(t, drops, s.network.Stats().TapDrops)
+			assert.Equal(t, drops, s.network.Counters().TapDrops)
 		})
 	})
 }
@@ -164,7 +164,7 @@ func TestN5ReliableDatagramsReachASmallerMTU(t *testing.T) {
 		a, b := s.node(overUDP).NewEnd(config), s.open(h, overUDP.transport(h.Listen, nil)).NewEnd(config)
 		a.Connect(b)
 		converse(t, a, b)
-		assert.NotZero(t, s.network.Stats().MTUDrops)
+		assert.NotZero(t, s.network.Counters().MTUDrops)
 	})
 }
 

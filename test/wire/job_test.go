@@ -31,7 +31,7 @@ func captureJob(t *testing.T, opts ...mpi.Option) trace {
 	}, opts...))
 
 	packets := c.take()
-	require.Len(t, packets, network.Stats().Sent)
+	require.Len(t, packets, network.Counters().Sent)
 	assert.Subset(t, slices.Compact(slices.Sorted(slices.Values(column(packets, opcode)))), []layers.Opcode{
 		layers.UD | layers.SendOnly, layers.SendOnly, layers.SendFirst, layers.SendMiddle, layers.SendLast,
 		layers.WriteFirst, layers.WriteMiddle, layers.WriteLastImm, layers.Ack,

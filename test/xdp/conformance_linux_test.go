@@ -56,7 +56,7 @@ type cluster struct {
 	net   *testnet.Network
 	ip    family
 	links []*xdp.Link
-	start []func() xdp.Stats
+	start []func() xdp.Counters
 }
 
 func newCluster(t *testing.T, hosts int, ip family, offload bool) *cluster {
@@ -93,10 +93,10 @@ func (c *cluster) lend(t *testing.T, i int) udp.Link {
 // requireRingsUsed checks the links of the first hosts.
 func (c *cluster) requireRingsUsed(t *testing.T, hosts int) {
 	for _, counted := range c.start[:hosts] {
-		stats := counted()
-		t.Logf("%+v", stats)
-		require.Positive(t, stats.RingSent)
-		require.Positive(t, stats.RingReceived)
+		counters := counted()
+		t.Logf("%+v", counters)
+		require.Positive(t, counters.RingSent)
+		require.Positive(t, counters.RingReceived)
 	}
 }
 

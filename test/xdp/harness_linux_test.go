@@ -166,8 +166,8 @@ func awaitRing(t testing.TB, from *xdp.Link, to udp.Link) {
 	probe := 0
 	eventually(t, "the ring to carry a datagram", func() bool {
 		if byRing == nil || probe%100 == 0 { // the last may have been lost
-			run, before := udp.Run{Addr: to.Addr(), Data: noise[probe:][:16]}, from.Stats().RingSent
-			if _, _ = from.Send([]udp.Run{run}); from.Stats().RingSent > before { // it fails while the link is down
+			run, before := udp.Run{Addr: to.Addr(), Data: noise[probe:][:16]}, from.Counters().RingSent
+			if _, _ = from.Send([]udp.Run{run}); from.Counters().RingSent > before { // it fails while the link is down
 				byRing = run.Data
 			}
 		}
@@ -178,11 +178,11 @@ func awaitRing(t testing.TB, from *xdp.Link, to udp.Link) {
 }
 
 // since returns a function that tells what a link has counted from now on.
-func since(link *xdp.Link) func() xdp.Stats {
-	start := link.Stats()
-	return func() xdp.Stats {
-		now := link.Stats()
-		return xdp.Stats{
+func since(link *xdp.Link) func() xdp.Counters {
+	start := link.Counters()
+	return func() xdp.Counters {
+		now := link.Counters()
+		return xdp.Counters{
 			RingSent: now.RingSent - start.RingSent, RingReceived: now.RingReceived - start.RingReceived,
 			SocketSent: now.SocketSent - start.SocketSent, SocketReceived: now.SocketReceived - start.SocketReceived,
 		}

@@ -58,7 +58,7 @@ func TestRingsCarryEverySize(t *testing.T) {
 		for range 100 { // every frame is used again
 			carryByRing(t, a, b, longRun(a, b.Addr(), 1000), runTo(b.Addr(), 8, 0))
 		}
-		assert.Greater(t, b.Stats().RingReceived, uint64(a.Limits().Datagram))
+		assert.Greater(t, b.Counters().RingReceived, uint64(a.Limits().Datagram))
 	})
 }
 

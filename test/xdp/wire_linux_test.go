@@ -173,7 +173,7 @@ func TestEveryQueueReachesTheRings(t *testing.T) {
 			p.class = uint8(7 * i)
 			assert.Equal(t, p.class&congested == congested, w.deliver(i%tapQueues, w.encode(p), p).Congested)
 		}
-		assert.Equal(t, xdp.Stats{RingReceived: 10 * tapQueues}, w.link.Stats())
+		assert.Equal(t, xdp.Counters{RingReceived: 10 * tapQueues}, w.link.Counters())
 	})
 }
 
@@ -220,7 +220,7 @@ func TestAllElseGoesToTheKernel(t *testing.T) {
 			w.write(0, w.encode(p))
 			expect(t, socket, w.peer, udp.Run{Data: p.data})
 		}
-		assert.Zero(t, w.link.Stats())
+		assert.Zero(t, w.link.Counters())
 	})
 }
 
@@ -243,7 +243,7 @@ func TestOptionsAndFragmentsComeByTheSocket(t *testing.T) {
 		w.write(0, frame.Bytes())
 	}
 	expect(t, w.link, w.peer, udp.Run{Data: p.data})
-	assert.Equal(t, xdp.Stats{SocketReceived: 2}, w.link.Stats())
+	assert.Equal(t, xdp.Counters{SocketReceived: 2}, w.link.Counters())
 }
 
 func TestMarksOfASwitchReachEitherKindOfLink(t *testing.T) {

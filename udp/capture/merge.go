@@ -24,8 +24,8 @@ const (
 	unreceived = "lost: not received within 1s"
 )
 
-// Stats say what a [Merger] has written.
-type Stats struct {
+// Counters say what a [Merger] has written.
+type Counters struct {
 	Packets int
 	// Disordered counts the packets that follow a later one, and Unmarked the faults that their packets do not show. Both
 	// stay zero unless one rank's records lag far behind another's.
@@ -45,7 +45,7 @@ type Merger struct {
 	settled int64 // all ranks have reported on the packets up to this time
 	written int64 // the latest time
 	arrivals
-	stats Stats
+	counters Counters
 }
 
 // NewMerger returns that of a job of so many ranks.
@@ -125,14 +125,14 @@ func (m *Merger) shouldArrive(e *entry) bool {
 func (m *Merger) End(rank int) error { return m.Advance(rank, math.MaxInt64) }
 
 // Close writes the rest, and leaves the output open.
-func (m *Merger) Close() (Stats, error) {
+func (m *Merger) Close() (Counters, error) {
 	for len(m.held) > 0 && m.writeOldest() == nil {
 		continue
 	}
 	m.forget()
 	m.forget()
-	m.stats.Unmarked = m.unclaimed
-	return m.stats, m.writer.finish(0)
+	m.counters.Unmarked = m.unclaimed
+	return m.counters, m.writer.finish(0)
 }
 
 func (m *Merger) writeOldest() error {
@@ -147,8 +147,8 @@ func (m *Merger) writeOldest() error {
 			e.Remark = unreceived
 		}
 	}
-	if m.stats.Packets++; e.at < m.written {
-		m.stats.Disordered++
+	if m.counters.Packets++; e.at < m.written {
+		m.counters.Disordered++
 	}
 	m.written = max(m.written, e.at)
 	return m.writer.Write(&e.Packet)

@@ -88,9 +88,9 @@ func TestEachPacketAppearsOnceWithItsFate(t *testing.T) {
 	assert.Equal(t, []string{
 		"twice dropped", "vanished " + unreceived, "twice", "from outside", "through a NAT marked", "to all at 1; at 0", "to outside",
 	}, read(t, file.Bytes()))
-	stats, err := j.Close()
+	counters, err := j.Close()
 	require.NoError(t, err)
-	assert.Equal(t, Stats{Packets: 7}, stats)
+	assert.Equal(t, Counters{Packets: 7}, counters)
 }
 
 func TestASlowReceiverIsWaitedFor(t *testing.T) {
@@ -130,12 +130,12 @@ func TestASilentRankCannotMakeMemoryGrow(t *testing.T) {
 	for i := range packets {
 		j.send(0, 5, ranks[1], fmt.Sprint(i, data))
 	}
-	assert.GreaterOrEqual(t, j.stats.Packets, 100)
+	assert.GreaterOrEqual(t, j.counters.Packets, 100)
 	j.receive(1, 5, ranks[0], "0"+data, "dropped")
 	j.send(1, 4, ranks[0], "overdue")
-	stats, err := j.Close()
+	counters, err := j.Close()
 	require.NoError(t, err)
-	assert.Equal(t, Stats{Packets: packets + 1, Disordered: 1, Unmarked: 1}, stats)
+	assert.Equal(t, Counters{Packets: packets + 1, Disordered: 1, Unmarked: 1}, counters)
 }
 
 func TestMalformedRecordsAreRefused(t *testing.T) {

@@ -18,8 +18,8 @@ type Faults struct {
 	Mark float64
 }
 
-// Counts says how many datagrams each fault has struck. One counts as reordered only if another really passed it.
-type Counts struct {
+// Counters says how many datagrams each fault has struck. One counts as reordered only if another really passed it.
+type Counters struct {
 	Lost, Duplicated, Reordered, Corrupted, Marked int
 }
 
@@ -39,12 +39,12 @@ func Wrap(link udp.Link, seed uint64, faults Faults) *Link {
 	return newLink(link, rules, Site{}, rand.NewPCG(seed, 0))
 }
 
-// Counts returns the counts so far. It is safe from any goroutine.
-func (l *Link) Counts() Counts {
+// Counters returns the counts so far. It is safe from any goroutine.
+func (l *Link) Counters() Counters {
 	var fired [actions]int
 	for i, count := range l.Tally() {
 		fired[l.rules[i].action] += int(count.Fired)
 		fired[drop] += int(count.Overflowed)
 	}
-	return Counts{fired[drop], fired[duplicate], fired[reorder], fired[corrupt], fired[mark]}
+	return Counters{fired[drop], fired[duplicate], fired[reorder], fired[corrupt], fired[mark]}
 }

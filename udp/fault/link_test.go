@@ -61,7 +61,7 @@ func (b bench) exchange(t *testing.T, numbers []uint64) (got []uint64) {
 func TestNoFaultsChangeNothing(t *testing.T) {
 	b := newBench(1, fault.Faults{})
 	assert.Equal(t, count(200), b.exchange(t, count(200)))
-	assert.Zero(t, b.Counts())
+	assert.Zero(t, b.Counters())
 }
 
 func TestLoss(t *testing.T) {
@@ -69,19 +69,19 @@ func TestLoss(t *testing.T) {
 	got := b.exchange(t, count(500))
 	assert.IsIncreasing(t, got)
 	assert.InDelta(t, 400, len(got), 40)
-	assert.Equal(t, fault.Counts{Lost: 500 - len(got)}, b.Counts())
+	assert.Equal(t, fault.Counters{Lost: 500 - len(got)}, b.Counters())
 }
 
 func TestDuplication(t *testing.T) {
 	b := newBench(1, fault.Faults{Duplicate: 1})
 	assert.Equal(t, []uint64{0, 0, 1, 1, 2, 2}, b.exchange(t, count(3)))
-	assert.Equal(t, fault.Counts{Duplicated: 3}, b.Counts())
+	assert.Equal(t, fault.Counters{Duplicated: 3}, b.Counters())
 }
 
 func TestReorderingReachesAcrossBatchesButHoldsNothingBack(t *testing.T) {
 	b := newBench(1, fault.Faults{Reorder: 1})
 	assert.Equal(t, []uint64{7}, b.exchange(t, []uint64{7}))
-	assert.Zero(t, b.Counts())
+	assert.Zero(t, b.Counters())
 
 	// A socket yields its first datagrams one at a time.
 	socket, err := udp.Listen(netip.MustParseAddrPort("127.0.0.1:0"))
@@ -89,7 +89,7 @@ func TestReorderingReachesAcrossBatchesButHoldsNothingBack(t *testing.T) {
 	defer socket.Close()
 	b.Link = fault.Wrap(socket, 1, fault.Faults{Reorder: 1})
 	var got []uint64
-	for deadline := time.Now().Add(5 * time.Second); b.Counts().Reordered == 0; { // delivery may lag behind sending
+	for deadline := time.Now().Add(5 * time.Second); b.Counters().Reordered == 0; { // delivery may lag behind sending
 		require.True(t, time.Now().Before(deadline))
 		got = b.exchange(t, count(5))
 	}
@@ -107,7 +107,7 @@ func TestReorderingLosesNothing(t *testing.T) {
 		}
 	}
 	assert.Positive(t, passed)
-	assert.Equal(t, fault.Counts{Reordered: passed}, b.Counts())
+	assert.Equal(t, fault.Counters{Reordered: passed}, b.Counters())
 }
 
 func TestCorruptionFlipsOneBit(t *testing.T) {
@@ -115,7 +115,7 @@ func TestCorruptionFlipsOneBit(t *testing.T) {
 	for _, number := range b.exchange(t, make([]uint64, 50)) {
 		assert.Equal(t, 1, bits.OnesCount64(number))
 	}
-	assert.Equal(t, fault.Counts{Duplicated: 50, Corrupted: 100}, b.Counts())
+	assert.Equal(t, fault.Counters{Duplicated: 50, Corrupted: 100}, b.Counters())
 }
 
 func TestMarkedDatagramKeepsItsSourceAndGroup(t *testing.T) {
@@ -124,7 +124,7 @@ func TestMarkedDatagramKeepsItsSourceAndGroup(t *testing.T) {
 	b.send(t, group, count(1))
 	want := udp.Run{Addr: b.Addr(), Data: make([]byte, 8), Segment: 8, Group: &group, Congested: true}
 	assert.Equal(t, []udp.Run{want}, b.Receive())
-	assert.Equal(t, fault.Counts{Marked: 1}, b.Counts())
+	assert.Equal(t, fault.Counters{Marked: 1}, b.Counters())
 }
 
 func TestSeedReplaysTheFaults(t *testing.T) {
@@ -137,7 +137,7 @@ func TestSeedReplaysTheFaults(t *testing.T) {
 func TestCountsCanBeReadFromAnotherGoroutine(t *testing.T) {
 	b := newBench(1, everything)
 	var reader sync.WaitGroup
-	reader.Go(func() { assert.Less(t, b.Counts().Lost, 200) })
+	reader.Go(func() { assert.Less(t, b.Counters().Lost, 200) })
 	b.exchange(t, count(200))
 	reader.Wait()
 }

@@ -30,9 +30,9 @@ func TestAFatTreeHasPathsOfTwoFourAndSixCables(t *testing.T) {
 			assert.EqualValues(t, 1e9, rate)
 			send(t, nodes[0], nodes[to], 1, 1184)
 			nodes[to].Sleep(delay + cables*frame - 1)
-			assert.Zero(t, n.Stats().Delivered)
+			assert.Zero(t, n.Counters().Delivered)
 			nodes[to].Sleep(1)
-			assert.Equal(t, 1, n.Stats().Delivered)
+			assert.Equal(t, 1, n.Counters().Delivered)
 		}
 	}
 }
@@ -63,7 +63,7 @@ func TestMarkingRisesBetweenItsThresholds(t *testing.T) {
 	send(t, nodes[0], nodes[2], 200, 1400)
 	send(t, nodes[1], nodes[2], 200, 1400)
 	settle(nodes[2])
-	assert.InDelta(t, 200*0.25+100, n.Stats().Marked, 20)
+	assert.InDelta(t, 200*0.25+100, n.Counters().Marked, 20)
 }
 
 func TestPausesLoseNothingAndKeepTheLinkBusy(t *testing.T) {
@@ -73,8 +73,8 @@ func TestPausesLoseNothingAndKeepTheLinkBusy(t *testing.T) {
 		send(t, from, nodes[0], each, 1184)
 	}
 	nodes[0].Sleep((senders*each + 50) * time.Microsecond) // a frame takes one
-	assert.Equal(t, senders*each, n.Stats().Delivered)
-	assert.NotZero(t, n.Stats().Pauses)
+	assert.Equal(t, senders*each, n.Counters().Delivered)
+	assert.NotZero(t, n.Counters().Pauses)
 	assert.Less(t, n.PeakQueue(), 3*(threshold+10_000), "three cables lead to the port, and 5 µs of each is on its way")
 }
 
@@ -89,7 +89,7 @@ func TestAPauseHoldsUpOtherFlowsOfItsClassAlone(t *testing.T) {
 		idle.Sleep(time.Millisecond)
 		assert.Equal(t, passes, len(idle.Receive()) == 1)
 		idle.Sleep(time.Second)
-		assert.Equal(t, 51, n.Stats().Delivered)
+		assert.Equal(t, 51, n.Counters().Delivered)
 	}
 }
 

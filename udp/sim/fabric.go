@@ -72,7 +72,7 @@ func (n *Network) occupy(free *time.Duration, d time.Duration) time.Duration {
 
 // transmit sends p, and returns when it will have left its host. Under flow control that is unknown, and the result is now.
 func (n *Network) transmit(from *adapter, p Packet) time.Duration {
-	n.stats.Sent++
+	n.counters.Sent++
 	n.trace.add(p)
 	to, left := n.adapterAt(p.To.Addr()), n.now
 	if from.bytesSent += len(p.Data); !n.lossless() && (to == nil || to.host != from.host) {
@@ -80,16 +80,16 @@ func (n *Network) transmit(from *adapter, p Packet) time.Duration {
 	}
 	switch {
 	case n.config.Tap != nil && !n.config.Tap(p):
-		n.stats.TapDrops++
+		n.counters.TapDrops++
 	case to != nil:
 		n.route(from, to, nil, p, left)
 	case len(n.groups[p.To]) > 0:
-		n.stats.Copied += len(n.groups[p.To]) - 1
+		n.counters.Copied += len(n.groups[p.To]) - 1
 		for _, member := range n.groups[p.To] {
 			n.route(from, member.adapter, member, p, left)
 		}
 	default:
-		n.stats.AddressDrops++
+		n.counters.AddressDrops++
 	}
 	return left
 }
@@ -98,13 +98,13 @@ func (n *Network) transmit(from *adapter, p Packet) time.Duration {
 func (n *Network) route(from, to *adapter, member *socket, p Packet, left time.Duration) {
 	switch {
 	case from.host.cutFrom(to.host) || from.host != to.host && (from.mute || to.deaf):
-		n.stats.PartitionDrops++
+		n.counters.PartitionDrops++
 	case n.chance(n.config.Faults.Loss):
-		n.stats.Lost++
+		n.counters.Lost++
 	default:
 		n.launch(from, to, member, p, left)
 		if n.chance(n.config.Faults.Duplicate) {
-			n.stats.Duplicated++
+			n.counters.Duplicated++
 			n.launch(from, to, member, p, left)
 		}
 	}
@@ -122,7 +122,7 @@ func (n *Network) launch(from, to *adapter, member *socket, p Packet, left time.
 
 	faults := &n.config.Faults
 	if len(d.data) > 0 && n.chance(faults.Corrupt) {
-		n.stats.Corrupted++
+		n.counters.Corrupted++
 		bit := n.random.IntN(8 * len(d.data))
 		d.data[bit/8] ^= 1 << (bit % 8)
 	}
@@ -145,7 +145,7 @@ func (n *Network) launch(from, to *adapter, member *socket, p Packet, left time.
 	at = max(*last, at)
 	if n.chance(faults.Reorder) {
 		// From just behind the next datagram of a burst to more than a round trip late.
-		n.stats.Reordered++
+		n.counters.Reordered++
 		frame := n.frameTime(d.data, from.rate)
 		at += frame + n.upTo(4*(delay+frame+faults.Jitter))
 	} else {
@@ -161,7 +161,7 @@ func (n *Network) launch(from, to *adapter, member *socket, p Packet, left time.
 func (n *Network) mark(d *datagram) {
 	if !d.congested {
 		d.congested = true
-		n.stats.Marked++
+		n.counters.Marked++
 	}
 }
 
@@ -172,13 +172,13 @@ func (d *datagram) fire(n *Network) {
 	}
 	switch s := cmp.Or(d.member, d.to.ports[d.port]); {
 	case len(d.data)+n.family.overhead > d.to.mtu:
-		n.stats.MTUDrops++
+		n.counters.MTUDrops++
 	case s == nil || s.closed:
-		n.stats.AddressDrops++
+		n.counters.AddressDrops++
 	case !s.accept(d):
-		n.stats.BufferDrops++
+		n.counters.BufferDrops++
 	default:
-		n.stats.Delivered++
+		n.counters.Delivered++
 		return
 	}
 	d.free()
@@ -193,7 +193,7 @@ func (n *Network) forward(d *datagram) {
 	}
 	done := max(n.now, o.free) + n.frameTime(d.data, o.rate)
 	if done-n.now > wireTime(o.queue, o.rate) {
-		n.stats.QueueDrops++
+		n.counters.QueueDrops++
 		d.free()
 		return
 	}

@@ -92,9 +92,9 @@ func TestDelayAndRateSetTheArrivalTimes(t *testing.T) {
 	send(t, a, b, 5, 1184)
 	for i := range 5 {
 		b.Sleep(time.Millisecond + time.Duration(i+2)*frame - 1 - n.Now())
-		assert.Equal(t, i, n.Stats().Delivered)
+		assert.Equal(t, i, n.Counters().Delivered)
 		b.Sleep(1)
-		assert.Equal(t, i+1, n.Stats().Delivered)
+		assert.Equal(t, i+1, n.Counters().Delivered)
 	}
 }
 
@@ -104,7 +104,7 @@ func TestLoss(t *testing.T) {
 	got := numbers(settle(b))
 	assert.IsIncreasing(t, got)
 	assert.InDelta(t, 400, len(got), 40)
-	assert.Equal(t, sim.Stats{Sent: 500, Delivered: len(got), Lost: 500 - len(got)}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 500, Delivered: len(got), Lost: 500 - len(got)}, n.Counters())
 
 	n.SetFaults(sim.Faults{})
 	send(t, a, b, 500, 8)
@@ -115,7 +115,7 @@ func TestDuplication(t *testing.T) {
 	n, a, b := pair(sim.Config{Faults: sim.Faults{Duplicate: 1}})
 	send(t, a, b, 3, 8)
 	assert.Equal(t, []int{0, 0, 1, 1, 2, 2}, numbers(settle(b)))
-	assert.Equal(t, sim.Stats{Sent: 3, Duplicated: 3, Delivered: 6}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 3, Duplicated: 3, Delivered: 6}, n.Counters())
 }
 
 func TestReordering(t *testing.T) {
@@ -124,7 +124,7 @@ func TestReordering(t *testing.T) {
 	got := numbers(settle(b))
 	assert.False(t, slices.IsSorted(got))
 	assert.ElementsMatch(t, count(200), got)
-	assert.InDelta(t, 20, n.Stats().Reordered, 15)
+	assert.InDelta(t, 20, n.Counters().Reordered, 15)
 }
 
 func TestCorruptionFlipsOneBitOfACopy(t *testing.T) {
@@ -136,14 +136,14 @@ func TestCorruptionFlipsOneBitOfACopy(t *testing.T) {
 		assert.Equal(t, 1, bits.OnesCount64(binary.BigEndian.Uint64(data)))
 	}
 	assert.Equal(t, make([]byte, 8*50), zeros)
-	assert.Equal(t, sim.Stats{Sent: 50, Corrupted: 50, Delivered: 50}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 50, Corrupted: 50, Delivered: 50}, n.Counters())
 }
 
 func TestJitterDelaysButKeepsOrder(t *testing.T) {
 	n, a, b := pair(sim.Config{Faults: sim.Faults{Jitter: 10 * time.Millisecond}})
 	send(t, a, b, 200, 8)
 	b.Sleep(time.Millisecond)
-	assert.Less(t, n.Stats().Delivered, 200)
+	assert.Less(t, n.Counters().Delivered, 200)
 	assert.Equal(t, count(200), numbers(settle(b)))
 }
 
@@ -156,7 +156,7 @@ func TestIncastOverflowsTheSwitchQueue(t *testing.T) {
 	send(t, newNode(n), b, 50, 1400)
 	got := len(settle(b))
 	assert.InDelta(t, 50+10_000/1466, got, 2)
-	assert.Equal(t, 100-got, n.Stats().QueueDrops)
+	assert.Equal(t, 100-got, n.Counters().QueueDrops)
 }
 
 // marks returns how many of the datagrams that reach b are marked.
@@ -181,7 +181,7 @@ func TestSwitchMarksAboveItsThreshold(t *testing.T) {
 	send(t, newNode(n), b, 50, 1400)
 	marked := marks(b)
 	assert.InDelta(t, 100-2*10_000/1466, marked, 2)
-	assert.Equal(t, sim.Stats{Sent: 150, Delivered: 150, Marked: marked}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 150, Delivered: 150, Marked: marked}, n.Counters())
 }
 
 func TestMarkedDatagramsDoNotMergeWithOthers(t *testing.T) {
@@ -189,7 +189,7 @@ func TestMarkedDatagramsDoNotMergeWithOthers(t *testing.T) {
 	send(t, a, b, 500, 8)
 	marked := marks(b)
 	assert.InDelta(t, 100, marked, 40)
-	assert.Equal(t, marked, n.Stats().Marked)
+	assert.Equal(t, marked, n.Counters().Marked)
 }
 
 func TestIPv6HostsHaveLongerHeaders(t *testing.T) {
@@ -229,7 +229,7 @@ func TestFullReceiveBufferDropsUntilItIsRead(t *testing.T) {
 		send(t, a, b, 15, 1000)
 		assert.Equal(t, count(10), numbers(settle(b)))
 	}
-	assert.Equal(t, 10, n.Stats().BufferDrops)
+	assert.Equal(t, 10, n.Counters().BufferDrops)
 }
 
 func TestFullSendBufferIsBusyUntilItDrains(t *testing.T) {
@@ -254,7 +254,7 @@ func TestPartitionCutsOnePairBothWays(t *testing.T) {
 	send(t, b, a, 1, 8)
 	send(t, a, c, 1, 8)
 	assert.Len(t, settle(c), 1)
-	assert.Equal(t, sim.Stats{Sent: 3, Delivered: 1, PartitionDrops: 2}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 3, Delivered: 1, PartitionDrops: 2}, n.Counters())
 
 	n.Heal(b.Host, a.Host)
 	send(t, a, b, 1, 8)
@@ -280,7 +280,7 @@ func TestHostDropsWhatIsOverItsMTU(t *testing.T) {
 	send(t, jumbo, a, 1, 1472)
 	send(t, jumbo, a, 1, 1473)
 	assert.Len(t, settle(a), 1)
-	assert.Equal(t, 1, n.Stats().MTUDrops)
+	assert.Equal(t, 1, n.Counters().MTUDrops)
 }
 
 func TestDatagramsForNobodyAreDropped(t *testing.T) {
@@ -291,7 +291,7 @@ func TestDatagramsForNobodyAreDropped(t *testing.T) {
 		require.NoError(t, err)
 	}
 	assert.Empty(t, settle(b))
-	assert.Equal(t, sim.Stats{Sent: 3, AddressDrops: 3}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 3, AddressDrops: 3}, n.Counters())
 }
 
 func TestTapSeesAndDropsDatagrams(t *testing.T) {
@@ -309,7 +309,7 @@ func TestTapSeesAndDropsDatagrams(t *testing.T) {
 	}
 	assert.Equal(t, []sim.Packet{packet(0, "aa"), packet(1, "bb"), packet(2, "c")}, seen)
 	assert.Equal(t, [][]byte{[]byte("aa"), []byte("c")}, settle(b))
-	assert.Equal(t, 1, n.Stats().TapDrops)
+	assert.Equal(t, 1, n.Counters().TapDrops)
 }
 
 func TestReceiveSometimesMergesDatagrams(t *testing.T) {
@@ -357,8 +357,8 @@ func TestSeedReplaysTheTrace(t *testing.T) {
 	for seed := range uint64(20) {
 		first, second := gossip(t, seed, 5), gossip(t, seed, 5)
 		assert.Equal(t, first.Trace(), second.Trace())
-		s := first.Stats()
-		assert.Equal(t, s, second.Stats())
+		s := first.Counters()
+		assert.Equal(t, s, second.Counters())
 		assert.Equal(t, s.Sent+s.Duplicated, s.Delivered+s.Lost)
 		traces[first.Trace()] = true
 	}
@@ -382,7 +382,7 @@ func BenchmarkGossipOf33Hosts(b *testing.B) {
 	b.ReportAllocs()
 	sent := 0
 	for b.Loop() {
-		sent += gossip(b, 1, 33).Stats().Sent
+		sent += gossip(b, 1, 33).Counters().Sent
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(sent), "ns/datagram")
 }

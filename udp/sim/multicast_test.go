@@ -21,7 +21,7 @@ func TestEachMemberDrawsItsOwnFaults(t *testing.T) {
 	assert.NotEqual(t, near, far)
 	delivered := len(near) + len(far)
 	assert.InDelta(t, 320, delivered, 40)
-	assert.Equal(t, sim.Stats{Sent: 200, Copied: 200, Delivered: delivered, Lost: 400 - delivered}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 200, Copied: 200, Delivered: delivered, Lost: 400 - delivered}, n.Counters())
 }
 
 func TestGroupDropsForMembersThatAreCutOffOrGone(t *testing.T) {
@@ -35,5 +35,5 @@ func TestGroupDropsForMembersThatAreCutOffOrGone(t *testing.T) {
 	require.NoError(t, b.Close())
 	sendAt(t, a, group, 1, 8)
 	assert.Empty(t, settle(c))
-	assert.Equal(t, sim.Stats{Sent: 2, Copied: 1, PartitionDrops: 1, AddressDrops: 2}, n.Stats())
+	assert.Equal(t, sim.Counters{Sent: 2, Copied: 1, PartitionDrops: 1, AddressDrops: 2}, n.Counters())
 }

@@ -25,9 +25,9 @@ var (
 	ErrPanic    = errors.New("sim: panic")
 )
 
-// Stats counts datagrams. Once none is in flight, Sent, Copied and Duplicated add up to Delivered, Lost and all the
+// Counters counts datagrams. Once none is in flight, Sent, Copied and Duplicated add up to Delivered, Lost and all the
 // drops.
-type Stats struct {
+type Counters struct {
 	Sent      int // accepted by a link, or injected
 	Copied    int // for the members of a group after its first
 	Delivered int // put in a link's receive buffer
@@ -57,7 +57,7 @@ type Network struct {
 	outside     Host                         // sends what is injected from an address of no host
 	groups      map[netip.AddrPort][]*socket // the members, in the order that they joined
 	stalled     []*stream                    // by a partition
-	stats       Stats
+	counters    Counters
 	peakQueue   int
 	trace       trace
 
@@ -125,14 +125,14 @@ func (n *Network) Inject(from, to netip.AddrPort, data []byte) {
 	n.transmit(cmp.Or(n.adapterAt(from.Addr()), &n.outside.adapter), Packet{Time: n.now, From: from, To: to, Data: data})
 }
 
-// Stats returns the counts so far.
-func (n *Network) Stats() Stats { return n.stats }
+// Counters returns the counts so far.
+func (n *Network) Counters() Counters { return n.counters }
 
 // PeakQueue returns the most bytes that a datagram has found before it at a switch's port.
 func (n *Network) PeakQueue() int { return n.peakQueue }
 
-// ResetStats starts the counts and the peak afresh.
-func (n *Network) ResetStats() { n.stats, n.peakQueue = Stats{}, 0 }
+// ResetCounters starts the counts and the peak afresh.
+func (n *Network) ResetCounters() { n.counters, n.peakQueue = Counters{}, 0 }
 
 // Trace returns a hash of the time, addresses and bytes of all that was sent so far, over UDP or TCP.
 func (n *Network) Trace() uint64 { return n.trace.sum }

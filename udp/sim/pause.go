@@ -69,7 +69,7 @@ func (n *Network) hold(d *datagram, bytes int) {
 	}
 	if ask := l.held > threshold; ask != l.asked {
 		if l.asked = ask; ask {
-			n.stats.Pauses++
+			n.counters.Pauses++
 		}
 		frame := &pauseFrame{to: d.via, lane: l, pause: ask}
 		frame.arrival.owner = frame

@@ -37,9 +37,9 @@ func TestOnlyTrafficBetweenRacksCrossesTheUplinks(t *testing.T) {
 		n, nodes := twoRacks(sim.Config{Delay: time.Millisecond, Rate: 1e9, Racks: sim.Racks{Rate: 1e8, Delay: 3 * time.Millisecond}})
 		send(t, nodes[0], nodes[to], 1, 1184)
 		nodes[to].Sleep(want - 1)
-		assert.Zero(t, n.Stats().Delivered)
+		assert.Zero(t, n.Counters().Delivered)
 		nodes[to].Sleep(1)
-		assert.Equal(t, 1, n.Stats().Delivered)
+		assert.Equal(t, 1, n.Counters().Delivered)
 	}
 }
 
@@ -53,7 +53,7 @@ func TestARackSharesItsUplinkEachWay(t *testing.T) {
 	send(t, nodes[1], nodes[3], 50, 1400)
 	got := len(settle(nodes[2])) + len(settle(nodes[3]))
 	assert.InDelta(t, 50+10_000/1466, got, 2)
-	assert.Equal(t, 100-got, n.Stats().QueueDrops)
+	assert.Equal(t, 100-got, n.Counters().QueueDrops)
 }
 
 func TestAStreamBetweenRacksTakesTheUplinksRate(t *testing.T) {

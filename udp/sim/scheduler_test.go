@@ -96,7 +96,7 @@ func TestPauseStopsGoroutinesButNotLinks(t *testing.T) {
 		b.Pause(20*time.Second - a.Now())
 		send(t, a, b, 10, 100)
 		a.Sleep(time.Second)
-		assert.Equal(t, 10, n.Stats().Delivered)
+		assert.Equal(t, 10, n.Counters().Delivered)
 		alarm.Set(0)
 	})
 	require.NoError(t, n.Run())

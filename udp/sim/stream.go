@@ -80,7 +80,7 @@ func (s *stream) frameTime(p *piece, rate int64) time.Duration {
 // write sends as much of data as there is room for, and returns how much that is.
 func (s *stream) write(data []byte) int {
 	n, taken := s.net, min(len(data), s.room())
-	n.stats.StreamBytes += taken
+	n.counters.StreamBytes += taken
 	var lag time.Duration
 	for rest := bytes.Clone(data[:taken]); len(rest) > 0; lag = n.upTo(cutLag) {
 		size := min(len(rest), maxPiece, n.config.ReceiveBuffer)

@@ -106,7 +106,7 @@ func TestAStreamPassesSmallBuffersAndIgnoresFaults(t *testing.T) {
 	for _, size := range transfer(t, n, a, b, 1000) {
 		require.LessOrEqual(t, size, 7)
 	}
-	assert.Equal(t, sim.Stats{StreamBytes: 1000}, n.Stats())
+	assert.Equal(t, sim.Counters{StreamBytes: 1000}, n.Counters())
 }
 
 func TestTheSeedDecidesWhereAStreamIsCut(t *testing.T) {

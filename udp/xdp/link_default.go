@@ -23,8 +23,8 @@ func Listen(addr netip.AddrPort) (*Link, error) {
 // Mode is none on this system.
 func (*Link) Mode() Mode { return "" }
 
-// Stats is zero on this system.
-func (*Link) Stats() Stats { return Stats{} }
+// Counters is zero on this system.
+func (*Link) Counters() Counters { return Counters{} }
 
 // Pin fails with [errors.ErrUnsupported].
 func (*Link) Pin() error { return errNotLinux }

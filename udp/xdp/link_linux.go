@@ -116,9 +116,9 @@ func (l *Link) Addr() netip.AddrPort { return l.socket.Addr() }
 // Mode returns the best that the interface's driver allowed.
 func (l *Link) Mode() Mode { return l.mode }
 
-// Stats may be called from any goroutine. What a Receive took from the rings counts from the next one.
-func (l *Link) Stats() Stats {
-	return Stats{
+// Counters may be called from any goroutine. What a Receive took from the rings counts from the next one.
+func (l *Link) Counters() Counters {
+	return Counters{
 		RingSent: l.ringSent.Load(), RingReceived: l.ringReceived.Load(),
 		SocketSent: l.socketSent.Load(), SocketReceived: l.socketReceived.Load(),
 	}

@@ -34,8 +34,8 @@ const (
 	Generic Mode = "generic"
 )
 
-// Stats counts the datagrams that took each way.
-type Stats struct {
+// Counters counts the datagrams that took each way.
+type Counters struct {
 	RingSent, RingReceived     uint64
 	SocketSent, SocketReceived uint64
 }

@@ -37,7 +37,7 @@ func onEachLink(t *testing.T, test func(*testing.T, *fixture)) {
 				links = append(links, fault.Wrap(socket(t), uint64(len(links)), faults))
 				return wire(links[len(links)-1])
 			})
-			require.NotZero(t, links[0].Counts().Lost+links[1].Counts().Lost)
+			require.NotZero(t, links[0].Counters().Lost+links[1].Counters().Lost)
 		})
 	}
 	t.Run("iwarp-tcp", func(t *testing.T) { run(t, func() softnic.Transport { return overTCP(t) }) })

@@ -49,7 +49,7 @@ func TestStreamsSurviveFaults(t *testing.T) {
 				join()
 				require.NoError(t, client.Close())
 				require.NoError(t, server.Close())
-				require.NotZero(t, s.Stats().Lost)
+				require.NotZero(t, s.Counters().Lost)
 			})
 		})
 	}
@@ -116,10 +116,10 @@ func TestASmallWriteIsOnePacketAtOnce(t *testing.T) {
 	simulate(t, sim.Config{}, netconn.Config{}, func(s *simulation) {
 		client, server := s.pair()
 		s.Sleep(time.Second)
-		before := s.Stats().Sent
+		before := s.Counters().Sent
 		for i := range rounds {
 			s.write(client, noise[:8])
-			require.Equal(t, before+2*i+1, s.Stats().Sent)
+			require.Equal(t, before+2*i+1, s.Counters().Sent)
 			s.expect(server, noise[:8])
 			s.write(server, noise[:8])
 			s.expect(client, noise[:8])

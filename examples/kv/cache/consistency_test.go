@@ -44,7 +44,7 @@ func TestNoGetIsStaleOrTorn(t *testing.T) {
 					seen := int(binary.BigEndian.Uint16(got[len(got)-2:]))
 					require.GreaterOrEqual(t, seen, least)
 					require.True(t, bytes.Equal(valueOf(other, seen), got))
-					require.LessOrEqual(t, s.server.Stats().Connections, 2)
+					require.LessOrEqual(t, s.server.Counters().Connections, 2)
 					latest[other] = max(latest[other], seen)
 				}
 			}))
@@ -52,8 +52,8 @@ func TestNoGetIsStaleOrTorn(t *testing.T) {
 		for _, join := range joins {
 			join()
 		}
-		stats := s.server.Stats()
-		assert.Positive(t, min(stats.ByDatagram, stats.ByConnection, stats.Repeats, stats.Demotions), "%+v", stats)
+		counters := s.server.Counters()
+		assert.Positive(t, min(counters.ByDatagram, counters.ByConnection, counters.Repeats, counters.Demotions), "%+v", counters)
 	})
 }
 
@@ -108,7 +108,7 @@ func TestARepeatedWriteTakesEffectOnce(t *testing.T) {
 					deaf.host.Interface(0).Restore()
 					join()
 					other.expect("key", []byte("second"))
-					assert.Positive(t, s.server.Stats().Repeats)
+					assert.Positive(t, s.server.Counters().Repeats)
 				})
 			})
 		}
@@ -128,6 +128,6 @@ func TestALateDatagramDoesNotUndoALaterCall(t *testing.T) {
 		s.network.Inject(c.device.Addr(), s.home.device.Addr(), late)
 		s.Sleep(time.Millisecond)
 		c.expect("key", []byte("second"))
-		assert.Equal(t, 1, s.server.Stats().Repeats)
+		assert.Equal(t, 1, s.server.Counters().Repeats)
 	})
 }

@@ -121,6 +121,6 @@ func TestOnlyClientsWithTheSecretAreServed(t *testing.T) {
 			_, err := cm.Dial(background, device, s.home.device.Addr(), service, cm.Config{QP: verbs.QPConfig{Type: kind}})
 			assert.ErrorContains(t, err, "no such session")
 		}
-		assert.Zero(t, s.server.Stats())
+		assert.Zero(t, s.server.Counters())
 	})
 }

@@ -56,7 +56,7 @@ func atLossySites(t *testing.T, config cache.Config, f func(*testing.T, *site)) 
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			s := &site{t: t, iwarp: seed%2 == 1}
 			s.run(sim.Config{Seed: seed, Faults: faults}, config, func(s *site) { f(t, s) })
-			require.Positive(t, s.network.Stats().Lost)
+			require.Positive(t, s.network.Counters().Lost)
 		})
 	}
 }

@@ -59,7 +59,7 @@ func (p *pool) admit(r verbs.ConnRequest) {
 	var err error
 	m.channel, err = s.newConnection(func(request *message, _ verbs.AH) { p.serve(m, request) }, func() {
 		p.members = slices.DeleteFunc(p.members, func(other *member) bool { return other == m })
-		s.stats.Demotions++
+		s.counters.Demotions++
 		e.Defer(p)
 	})
 	if err != nil {
@@ -67,7 +67,7 @@ func (p *pool) admit(r verbs.ConnRequest) {
 		return
 	}
 	p.members = append(p.members, m)
-	s.stats.Promotions++
+	s.counters.Promotions++
 	m.check(e.Accept(m.qp, r, verbs.ConnParams{}))
 }
 
@@ -81,7 +81,7 @@ func (p *pool) serve(m *member, request *message) {
 	m.reclaim() // the client has finished its last call
 	m.used = s.engine.Now()
 	m.requests++
-	s.stats.ByConnection++
+	s.counters.ByConnection++
 	if reply, ok := s.execute(client, request); ok {
 		m.send(reply, verbs.AH{})
 	}

@@ -36,7 +36,7 @@ func TestConnectionsGoToBusyClientsWhileTheyAreBusy(t *testing.T) {
 		assert.Equal(t, []bool{false, true}, connected())
 		s.Sleep(3 * time.Second)
 		assert.Equal(t, []bool{false, false}, connected())
-		assert.Equal(t, 2, s.server.Stats().Promotions)
+		assert.Equal(t, 2, s.server.Counters().Promotions)
 	})
 }
 
@@ -70,7 +70,7 @@ func TestAnIdleClientCostsTheServerLittle(t *testing.T) {
 		}
 		s.Sleep(time.Minute)
 		assert.Less(t, heap()-before, clients*1000)
-		assert.Equal(t, 1+clients, s.server.Stats().Clients)
+		assert.Equal(t, 1+clients, s.server.Counters().Clients)
 	})
 }
 
@@ -86,7 +86,7 @@ func TestIdleClientsAreForgottenAndMayReturn(t *testing.T) {
 			s.Sleep(50 * time.Second)
 			steady.expect("key", nil)
 		}
-		assert.Equal(t, 1, s.server.Stats().Clients)
+		assert.Equal(t, 1, s.server.Counters().Clients)
 		require.NoError(t, idle.Delete(background, "key"))
 	})
 }

@@ -23,8 +23,8 @@ type Config struct {
 	Clients int
 }
 
-// Stats describes a server at one moment, and counts what it has done.
-type Stats struct {
+// Counters describes a server at one moment, and counts what it has done.
+type Counters struct {
 	Items, Bytes, Clients, Connections int
 
 	ByDatagram, ByConnection int // requests
@@ -40,7 +40,7 @@ type Server struct {
 	listener io.Closer
 	timer    verbs.Timer
 	store    store
-	stats    Stats
+	counters Counters
 	pool     pool
 
 	// A session moves to the first map when it is used. Each sessionLife, that takes the place of the second.
@@ -89,13 +89,13 @@ func (s *Server) Close() error {
 	}))
 }
 
-// Stats returns the figures so far.
-func (s *Server) Stats() Stats {
+// Counters returns the figures so far.
+func (s *Server) Counters() Counters {
 	defer s.device.Enter().Leave()
-	stats := s.stats
-	stats.Items, stats.Bytes, stats.Evictions = len(s.store.items), s.store.used, s.store.evictions
-	stats.Clients, stats.Connections = s.clients(), len(s.pool.members)
-	return stats
+	counters := s.counters
+	counters.Items, counters.Bytes, counters.Evictions = len(s.store.items), s.store.used, s.store.evictions
+	counters.Clients, counters.Connections = s.clients(), len(s.pool.members)
+	return counters
 }
 
 func (s *Server) onTick() {
@@ -147,7 +147,7 @@ func (s *Server) onDatagram(m *message, from verbs.AH) {
 	if client == nil || client.addr != from.Addr || !m.kind.isRequest() {
 		return
 	}
-	s.stats.ByDatagram++
+	s.counters.ByDatagram++
 	reply, ok := s.execute(client, m)
 	if !ok {
 		return
@@ -169,7 +169,7 @@ func (s *Server) onDatagram(m *message, from verbs.AH) {
 func (s *Server) execute(client *session, m *message) (reply message, ok bool) {
 	reply = message{kind: client.outcome, session: m.session, seq: m.seq}
 	if m.seq <= client.seq {
-		if s.stats.Repeats++; m.seq < client.seq || m.kind != get {
+		if s.counters.Repeats++; m.seq < client.seq || m.kind != get {
 			return reply, m.seq == client.seq
 		}
 	}

@@ -30,7 +30,7 @@ func TestValuesOfEverySizeComeBack(t *testing.T) {
 		require.NoError(t, writer.Delete(background, key))
 		assert.ErrorIs(t, writer.Delete(background, key), cache.ErrNotFound)
 		writer.expectMissing(key)
-		assert.Zero(t, s.server.Stats().Bytes)
+		assert.Zero(t, s.server.Counters().Bytes)
 	})
 }
 
@@ -47,9 +47,9 @@ func TestTheLeastRecentlyUsedIsEvicted(t *testing.T) {
 
 		assert.ErrorIs(t, c.Set(background, "a", make([]byte, memory), 0), cache.ErrTooLarge)
 		c.expect("a", value)
-		stats := s.server.Stats()
-		assert.Equal(t, []int{3, 1}, []int{stats.Items, stats.Evictions})
-		assert.LessOrEqual(t, stats.Bytes, memory)
+		counters := s.server.Counters()
+		assert.Equal(t, []int{3, 1}, []int{counters.Items, counters.Evictions})
+		assert.LessOrEqual(t, counters.Bytes, memory)
 	})
 }
 

@@ -58,11 +58,11 @@ func (c *captureFile) Consume(batch feed.Batch) error {
 }
 
 func (c *captureFile) Close() (notes []string, err error) {
-	stats, err := c.merger.Close()
+	counters, err := c.merger.Close()
 	if err = errors.Join(err, c.file.Close()); err != nil {
 		return nil, cannotWrite(err)
 	}
-	notes = append(notes, fmt.Sprintf("captured %d packets in %s", stats.Packets, c.path))
+	notes = append(notes, fmt.Sprintf("captured %d packets in %s", counters.Packets, c.path))
 	var dropped uint64
 	for _, n := range c.dropped {
 		dropped += n
@@ -74,9 +74,9 @@ func (c *captureFile) Close() (notes []string, err error) {
 	if c.cut {
 		notes = append(notes, "the capture may lack the last packets of a host that was lost")
 	}
-	if stats.Disordered > 0 || stats.Unmarked > 0 {
+	if counters.Disordered > 0 || counters.Unmarked > 0 {
 		notes = append(notes, fmt.Sprintf("the capture has %d packets out of order, and lacks the remarks on %d faults, as the records or "+
-			"the clocks of ranks were far apart", stats.Disordered, stats.Unmarked))
+			"the clocks of ranks were far apart", counters.Disordered, counters.Unmarked))
 	}
 	return notes, nil
 }
