@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/verbena-mpi/verbena/internal/gobzero"
 	"github.com/verbena-mpi/verbena/mpidev"
 )
 
@@ -19,9 +20,9 @@ var ErrEncoding = errors.New("mpi: bad encoding")
 type parcel []byte
 
 const (
-	holdsGob     = 0xb0 + iota
-	holdsNil     // which gob cannot encode
-	holdsFailure // the text of the error, so that no rank waits for a value that will never come
+	holdsGob     = 0xb0 + iota // and after it the note of package gobzero
+	holdsNil                   // which gob cannot encode
+	holdsFailure               // the text of the error, so that no rank waits for a value that will never come
 )
 
 func wrap[T any](value T) (p parcel) {
@@ -37,7 +38,11 @@ func wrap[T any](value T) (p parcel) {
 	if err := gob.NewEncoder(buf).Encode(&value); err != nil {
 		return failure(err)
 	}
-	return buf.Bytes()
+	note, err := gobzero.Note(reflect.ValueOf(&value).Elem())
+	if err != nil {
+		return failure(err)
+	}
+	return append(buf.Bytes(), note...)
 }
 
 func failure(err error) parcel { return append(parcel{holdsFailure}, err.Error()...) }
@@ -60,7 +65,12 @@ func unwrap[T any](p parcel, from int) (T, error) {
 	case !p.is(holdsGob):
 		return zero, fmt.Errorf("%w: rank %d sent a message that is no encoded value", ErrEncoding, from)
 	}
-	if err := gob.NewDecoder(bytes.NewReader(p[1:])).Decode(&value); err != nil {
+	buf := bytes.NewBuffer(p[1:])
+	err := gob.NewDecoder(buf).Decode(&value)
+	if err == nil {
+		err = gobzero.Restore(reflect.ValueOf(&value).Elem(), buf.Bytes())
+	}
+	if err != nil {
 		return zero, fmt.Errorf("%w: the value from rank %d is no %v: %w", ErrEncoding, from, reflect.TypeFor[T](), err)
 	}
 	return value, nil

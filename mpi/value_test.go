@@ -55,6 +55,19 @@ func TestValuesTravel(t *testing.T) {
 	}
 }
 
+func TestPointersToZeroTravel(t *testing.T) {
+	type options struct {
+		Limit *int
+		Name  **string
+	}
+	all := []options{{new(0), new(new(""))}, {Limit: new(1)}, {}}
+	simulate(t, 3, func(world *mpi.Comm, _ *sim.Host) {
+		yields(t)(all)(mpi.AllgatherValues(world, all[world.Rank()]))
+		yields(t)(new(false))(mpi.BcastValue(world, new(false), 0))
+		requireError(t, errOf(mpi.BcastValue(world, options{Name: new(*string)}, 0)), mpi.ErrEncoding, "options.Name")
+	})
+}
+
 // A fuse is a value whose own encoder fails, or panics.
 type fuse int
 

@@ -13,7 +13,7 @@ import (
 
 // protocol must go up whenever ranks of the old build and the new could not work together: for a change to how they join,
 // to the messages of mpidev, or to the steps of a collective. It is a variable so that a test can link another build.
-var protocol = "3"
+var protocol = "4"
 
 // wireFormat is the same for builds that can work together. Elements travel as they lie in memory, so the machine counts too.
 func wireFormat() string {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unsafe"
+
+	"github.com/verbena-mpi/verbena/internal/gobzero"
 )
 
 // A codec moves the values of one type. What has no pointer goes as it lies in memory. Strings, slices, arrays and structs
@@ -24,7 +26,7 @@ func newCodec(t reflect.Type, outer []reflect.Type) codec {
 		return codec{"Bulk", 1, encodeBulk, decodeBulk}
 	case isFlat(t):
 		return flatCodec(t)
-	case marshalsItself(t) && !embedsMarshaler(t) || slices.Contains(outer, t):
+	case gobzero.MarshalsItself(t) && !embedsMarshaler(t) || slices.Contains(outer, t):
 	case kind == reflect.String:
 		return codec{"string", 1, encodeString, decodeString}
 	case kind == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():

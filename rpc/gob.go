@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"bytes"
-	"encoding"
 	"encoding/gob"
 	"fmt"
 	"reflect"
@@ -10,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	"github.com/verbena-mpi/verbena/internal/gobzero"
 )
 
 // Gob compiles an engine for each stream, which takes longer than a call. So a value travels with the preamble of its stream,
@@ -33,15 +34,10 @@ func gobCodec(t reflect.Type) codec {
 	return codec{"gob(" + g.shape(t, nil) + ")", 1, g.encode, g.decode}
 }
 
-func marshalsItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return p.Implements(reflect.TypeFor[gob.GobEncoder]()) || p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]())
-}
-
-// embedsMarshaler reports whether t may have that method only from an embedded field, so that it would leave out the others.
+// embedsMarshaler reports whether t may marshal itself only by the method of an embedded field, which would leave out the others.
 func embedsMarshaler(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool {
-		return f.Anonymous && (marshalsItself(f.Type) || f.Type.Kind() == reflect.Pointer && marshalsItself(f.Type.Elem()))
+		return f.Anonymous && (gobzero.MarshalsItself(f.Type) || f.Type.Kind() == reflect.Pointer && gobzero.MarshalsItself(f.Type.Elem()))
 	})
 }
 
@@ -50,7 +46,7 @@ func (g *gobStreams) shape(t reflect.Type, outer []reflect.Type) string {
 	if i := slices.Index(outer, t); i >= 0 {
 		return fmt.Sprint("#", i)
 	}
-	if marshalsItself(t) {
+	if gobzero.MarshalsItself(t) {
 		return t.String()
 	}
 	switch outer = append(outer, t); t.Kind() {
@@ -95,6 +91,11 @@ func (g *gobStreams) encode(m *message, p unsafe.Pointer) error {
 	if err := s.encoder.EncodeValue(box); err != nil {
 		return err
 	}
+	note, err := gobzero.Note(box.Elem().Field(0))
+	if err != nil {
+		return err
+	}
+	m.putBytes(note)
 	m.putBytes(s.preamble)
 	if m.putBytes(s.Bytes()); !g.open {
 		g.encoders.Put(s)
@@ -103,9 +104,10 @@ func (g *gobStreams) encode(m *message, p unsafe.Pointer) error {
 }
 
 func (g *gobStreams) decode(m *message, p unsafe.Pointer) error {
+	note, errNote := m.takeBytes()
 	preamble, errPreamble := m.takeBytes()
 	value, err := m.takeBytes()
-	if errPreamble != nil || err != nil {
+	if errNote != nil || errPreamble != nil || err != nil {
 		return errMalformed
 	}
 	s, _ := g.decoders.Get().(*gobStream)
@@ -126,5 +128,5 @@ func (g *gobStreams) decode(m *message, p unsafe.Pointer) error {
 	if reflect.NewAt(g.t, p).Elem().Set(box.Elem().Field(0)); !g.open {
 		g.decoders.Put(s)
 	}
-	return nil
+	return gobzero.Restore(reflect.NewAt(g.t, p).Elem(), note)
 }

@@ -123,6 +123,23 @@ func TestValuesOfEveryKindTravel(t *testing.T) {
 	})
 }
 
+func TestPointersToZeroTravelAndNoCallLeavesAFieldToTheNext(t *testing.T) {
+	type options struct {
+		Limit *int
+		Name  string
+		Flags map[string]struct{ On *bool }
+	}
+	s, c := connect(t)
+	requireEcho(t, s, c, options{Limit: new(0)})
+	method := rpc.NewMethod[*options, *options]("options")
+	method.Handle(s, func(_ context.Context, o *options) (*options, error) { return o, nil })
+	for _, want := range []*options{{new(1), "a", map[string]struct{ On *bool }{"b": {new(false)}, "c": {}}}, {Limit: new(0)}, {}, nil} {
+		got, err := method.Call(background, c, want)
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+}
+
 // A struct gets the methods of a field that it embeds, which know nothing of its other fields.
 func TestEmbeddedMarshalerHidesNoField(t *testing.T) {
 	type stamped struct {
@@ -151,6 +168,7 @@ func TestValuesThatCannotTravelAreErrors(t *testing.T) {
 		failure(echo(s, c, struct{ hidden string }{"a"})),
 		failure(echo(s, c, map[int]rpc.Bulk{1: bulk})),
 		failure(echo(s, c, &bulk)),
+		failure(echo(s, c, new(*int))),
 		failure(echo(s, c, bulk)), // as a reply
 		failure(echo(s, c, make([]byte, rpc.MaxMessage-3))),
 	} {

@@ -1,0 +1,98 @@
+package gobzero_test
+
+import (
+	"bytes"
+	"encoding/gob"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/gobzero"
+)
+
+type (
+	leaf struct{ N *int }
+	node struct {
+		Flag  *bool
+		Text  *string
+		Real  **float64
+		Bytes *[]byte
+		Set   *map[int]bool
+		Boxed *any
+		When  *time.Time
+		Next  *node
+		List  []leaf
+		Pair  [2]*leaf
+		Names map[string]leaf
+		Ranks map[int8]*leaf
+		Any   any
+	}
+)
+
+func travel[To, From any](t *testing.T, from From) (to To) {
+	t.Helper()
+	var stream bytes.Buffer
+	require.NoError(t, gob.NewEncoder(&stream).Encode(&from))
+	note, err := gobzero.Note(reflect.ValueOf(from))
+	require.NoError(t, err)
+	require.NoError(t, gob.NewDecoder(&stream).Decode(&to))
+	require.NoError(t, gobzero.Restore(reflect.ValueOf(&to).Elem(), note))
+	return to
+}
+
+func TestPointersToZeroArriveAndNilStaysNil(t *testing.T) {
+	gob.Register(leaf{})
+	zero, pair := leaf{new(0)}, [2]*leaf{{}, {new(0)}}
+	for _, want := range []node{
+		{Pair: [2]*leaf{{}, {}}},
+		{Pair: pair, Flag: new(false), Text: new(""), Real: new(new(0.0)), Bytes: new([]byte), Set: new(map[int]bool), Boxed: new(any)},
+		{Pair: pair, When: new(time.Time), Next: &node{Pair: pair, Flag: new(false)}},
+		{Pair: pair, List: []leaf{{}, zero, {new(1)}}, Any: zero, Boxed: new(any(zero))},
+		{Pair: pair, Names: map[string]leaf{"": zero, "\xff": zero, "\xfe": {}}, Ranks: map[int8]*leaf{-1: &zero, 1: {}}},
+	} {
+		assert.Equal(t, want, travel[node](t, want))
+	}
+}
+
+func TestTypesMayDifferAsGobAllows(t *testing.T) {
+	type from struct{ A, B, C, D *int }
+	type to struct {
+		D, C *int64
+		B    int
+	}
+	assert.Equal(t, &to{C: new(int64)}, travel[*to](t, from{A: new(0), B: new(0), C: new(0)}))
+}
+
+func TestWhatCannotBeRestoredIsRefusedByName(t *testing.T) {
+	for text, v := range map[string]any{
+		"[]gobzero_test.node[1].Next.Real points to a nil pointer": []node{{}, {Next: &node{Real: new(*float64)}}},
+		"[1.5][0].N points to a zero value":                        map[float64][]leaf{1.5: {{new(0)}}},
+		"has a key with a pointer to a zero value":                 map[leaf]int{{new(0)}: 1},
+	} {
+		_, err := gobzero.Note(reflect.ValueOf(v))
+		assert.ErrorContains(t, err, text)
+	}
+}
+
+func TestNoteThatDoesNotFitIsAnError(t *testing.T) {
+	for _, note := range []string{`{`, `{"List":{"0":{}}}`, `{"Pair":{"-1":{}}}`, `{"Ranks":{"1":{}}}`, `{"Any":{"N":{}}}`, `{"hidden":{}}`} {
+		var v struct {
+			node
+			Last, hidden *int
+		}
+		assert.ErrorContains(t, gobzero.Restore(reflect.ValueOf(&v).Elem(), []byte(note)), "does not fit", note)
+		assert.Nil(t, v.hidden)
+	}
+}
+
+func TestTypeWithoutSuchPointersIsNotSearched(t *testing.T) {
+	type tree struct {
+		Kids map[string]*tree
+		When *time.Time
+	}
+	v := reflect.ValueOf(tree{Kids: map[string]*tree{"a": {}}})
+	assert.Zero(t, testing.AllocsPerRun(10, func() { _, _ = gobzero.Note(v) }))
+}
