@@ -12,6 +12,14 @@ import (
 	"github.com/verbena-mpi/verbena/udp/sim"
 )
 
+func TestEveryRankLearnsTheKindOfItsLeadersError(t *testing.T) {
+	simulate(t, 3, func(world *mpi.Comm, _ *sim.Host) {
+		peer, local := orNil(world.Dup()), orNil(world.Split(world.Rank()/2, 0))
+		require.NoError(t, peer.Revoke())
+		require.ErrorIs(t, errOf(local.CreateInter(0, peer, either(world.Rank() == 2, 2, 0), 0)), mpi.ErrRevoked)
+	})
+}
+
 // interOf joins two groups of the world's ranks, and says which has the caller.
 func interOf(t *testing.T, world *mpi.Comm, sides ...[]int) (c *mpi.Comm, side int) {
 	t.Helper()

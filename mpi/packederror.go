@@ -9,25 +9,29 @@ import (
 // A packedError is an error that can be sent, with its kinds and the start of its text.
 type packedError struct {
 	failed bool
-	kinds  uint8 // a bit for each of packedKinds
-	peer   int32 // of a PeerError, or -1
+	kinds  uint32 // a bit for each of packedKinds
+	peer   int32  // of a PeerError, or -1
 	text   [248]byte
 }
 
-var packedKinds = [...]error{ErrInvalid, ErrMismatch, ErrClosed, ErrLeft, ErrCancelled, context.Canceled, context.DeadlineExceeded}
+// packedKinds has every kind that the package exports.
+var packedKinds = [...]error{
+	ErrInvalid, ErrRange, ErrNoHandler, ErrHandler, ErrTruncate, ErrMismatch, ErrPanic, ErrLimit, ErrCancelled, ErrRevoked,
+	ErrClosed, ErrLeft, ErrCutOff, ErrTerminated, ErrEncoding, context.Canceled, context.DeadlineExceeded,
+}
 
 func packError(err error) packedError {
 	if err == nil {
 		return packedError{}
 	}
 	p := packedError{failed: true, peer: -1}
-	if gone, ok := errors.AsType[*PeerError](err); ok {
-		p.peer, err = int32(gone.Rank), gone.Err
-	}
 	for i, kind := range packedKinds {
 		if errors.Is(err, kind) {
 			p.kinds |= 1 << i
 		}
+	}
+	if gone, ok := errors.AsType[*PeerError](err); ok {
+		p.peer, err = int32(gone.Rank), gone.Err
 	}
 	copy(p.text[:], err.Error())
 	return p

@@ -1,8 +1,6 @@
 package mpi
 
 import (
-	"bytes"
-	"fmt"
 	"os"
 	"slices"
 
@@ -32,7 +30,8 @@ func (m *hostMemory) open(c *Comm, w *window, offers []windowOffer) error {
 	}
 	names, failed := make([]segment.Name, c.Size()), make([]bool, c.Size())
 	err := Allgather(c, names, []segment.Name{name})
-	if err == nil && len(fellows) > 0 && fellows[0] != c.Rank() {
+	// Without a name the first has failed, and an error in opening would hide why.
+	if err == nil && len(fellows) > 0 && fellows[0] != c.Rank() && names[fellows[0]] != (segment.Name{}) {
 		m.memory, failure = segment.Open(names[fellows[0]], total)
 	}
 	if err == nil {
@@ -40,7 +39,7 @@ func (m *hostMemory) open(c *Comm, w *window, offers []windowOffer) error {
 	}
 	culprit := slices.IndexFunc(fellows, func(rank int) bool { return failed[rank] })
 	if err == nil && culprit >= 0 && w.flavor == SharedWin {
-		err = explain(c, failure, culprit)
+		err = c.spread(failure, culprit)
 	}
 	if err != nil || culprit >= 0 || len(fellows) == 0 {
 		segment.Unmap(m.memory)
@@ -63,17 +62,7 @@ func firstFailure(c *Comm, failure error) error {
 	if err := Allreduce(c, culprit, culprit, Min); err != nil || culprit[0] == c.Size() {
 		return err
 	}
-	return explain(c, failure, culprit[0])
-}
-
-// explain gives every rank the failure of one.
-func explain(c *Comm, failure error, rank int) error {
-	text := make([]byte, 512) // BcastValue needs a fork of the lane, and this is one already
-	copy(text, fmt.Sprint(failure))
-	if err := Bcast(c, text, rank); err != nil {
-		return err
-	}
-	return fmt.Errorf("mpi: rank %d: %s", rank, bytes.TrimRight(text, "\x00"))
+	return c.spread(failure, culprit[0])
 }
 
 // fellows lists the ranks that are to share memory with this one, itself included, or none.
