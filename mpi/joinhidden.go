@@ -1,13 +1,15 @@
 package mpi
 
 import (
+	"context"
 	"errors"
 	"slices"
 )
 
 // dialOut connects the ranks that a NAT hides to all others, which could not dial them later. Each priority has connections
 // of its own. It is collective.
-func (c *Comm) dialOut(hidden []int) error {
+func (c *Comm) dialOut(ctx context.Context, hidden []int) error {
+	c = c.WithContext(ctx)
 	if err := c.dialOutInClass(hidden); err != nil {
 		return err
 	}
@@ -16,7 +18,7 @@ func (c *Comm) dialOut(hidden []int) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(dup.dialOutInClass(hidden), dup.Close()); err != nil {
+		if err := errors.Join(dup.WithContext(ctx).dialOutInClass(hidden), dup.Close()); err != nil {
 			return err
 		}
 	}
@@ -38,8 +40,10 @@ func (c *Comm) dialOutInClass(hidden []int) error {
 			sends = append(sends, Isend(c, []byte{}, rank, 0))
 		}
 	}
-	if err := WaitAll(sends...); err != nil {
-		return err
+	for _, send := range sends {
+		if _, err := c.block(send); err != nil {
+			return err
+		}
 	}
 	return c.Barrier() // which keeps the program's messages from those receives
 }

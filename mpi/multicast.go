@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -30,11 +31,11 @@ func multicastGroup(secret []byte, local netip.Addr, ports settings.Ports) (neti
 }
 
 // probeMulticast lets the world's collectives use multicast, if it reaches every rank. It is collective.
-func (c *Comm) probeMulticast(ports settings.Ports) error {
+func (c *Comm) probeMulticast(ctx context.Context, ports settings.Ports) error {
 	defer c.context.Shelter()()
 	p := c.process
 	joined := p.device.JoinGroup(multicastGroup(p.job.Key, p.nic.Addr().Addr(), ports)) == nil
-	probe, err := c.with(func(s *coll.Setting) error {
+	probe, err := c.WithContext(ctx).with(func(s *coll.Setting) error {
 		*s = coll.Setting{Topology: s.Topology}
 		s.Forced[coll.Bcast] = coll.Choice{Algorithm: coll.Multicast}
 		return nil

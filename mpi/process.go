@@ -117,22 +117,22 @@ func (p *process) leave() error {
 }
 
 // world returns the communicator of all ranks, once they can reach each other.
-func (p *process) world(c *config) (*Comm, error) {
-	context := p.device.World()
-	group, err := coll.NewGroup(context.Rank(), context.Size(), c.setting)
+func (p *process) world(ctx context.Context, c *config) (*Comm, error) {
+	all := p.device.World()
+	group, err := coll.NewGroup(all.Rank(), all.Size(), c.setting)
 	if err != nil {
 		return nil, err
 	}
-	world := p.newComm(context, group)
+	world := p.newComm(all, group)
 	world.owner.leavesJob = true
 	p.communicators.Store(1)
 	if c.hidden != nil {
-		if err := world.dialOut(c.hidden); err != nil {
+		if err := world.dialOut(ctx, c.hidden); err != nil {
 			return nil, err
 		}
 	}
 	if c.Multicast && world.Size() > 1 {
-		err = world.probeMulticast(c.Ports)
+		err = world.probeMulticast(ctx, c.Ports)
 	}
 	return world, err
 }

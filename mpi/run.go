@@ -113,7 +113,11 @@ func initialize(ctx context.Context, c config, opts []Option) (*Comm, error) {
 		p.survive()
 	}
 	p.startWatch()
-	world, err := p.world(&c)
+	world, err := p.world(ctx, &c)
+	if err != nil && ctx.Err() != nil {
+		_, _ = p.nic.Close(), p.leave() // in that order, or leaving would wait for the rank that has kept this one waiting
+		return nil, cannotJoin(err)
+	}
 	if err != nil {
 		return nil, cannotJoin(errors.Join(err, p.leave()))
 	}
