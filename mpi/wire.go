@@ -11,9 +11,6 @@ import (
 	"github.com/verbena-mpi/verbena/softnic/shm"
 )
 
-// EnvWire is the environment variable that names the wire of a rank without [WithWire] or [WithJob].
-const EnvWire = settings.EnvWire
-
 // A Wire is the protocol in which the ranks of a job talk. The zero value is none in particular. A pointer to one is a
 // flag.Value.
 type Wire = settings.Wire

@@ -9,6 +9,7 @@ import (
 
 	"github.com/verbena-mpi/verbena/mpi"
 	"github.com/verbena-mpi/verbena/mpi/mpitest"
+	"github.com/verbena-mpi/verbena/mpi/settings"
 	"github.com/verbena-mpi/verbena/udp/host"
 )
 
@@ -32,15 +33,15 @@ func TestOptionComesBeforeTheEnvironment(t *testing.T) {
 		require.Equal(t, want, world.Wire())
 		require.NoError(t, world.Close())
 	}
-	t.Setenv(mpi.EnvWire, "")
+	t.Setenv(settings.EnvWire, "")
 	requireWire(mpi.RoCE)
-	t.Setenv(mpi.EnvWire, "iwarp-tcp")
+	t.Setenv(settings.EnvWire, "iwarp-tcp")
 	requireWire(mpi.IWARPTCP)
 	requireWire(mpi.IWARPUDP, mpi.WithWire(mpi.IWARPUDP))
 }
 
 func TestUnknownWireIsRefused(t *testing.T) {
-	t.Setenv(mpi.EnvWire, "tin")
+	t.Setenv(settings.EnvWire, "tin")
 	_, err := mpi.Init(t.Context())
 	require.ErrorContains(t, err, `VERBENA_WIRE: unknown wire "tin"`)
 	_, err = mpi.Init(t.Context(), mpi.WithWire("copper"))

@@ -51,7 +51,7 @@ func (d *doctor) checkJob(ctx context.Context) (works bool) {
 const patience = 10 * time.Second
 
 func (d *doctor) try(ctx context.Context, ranks []string, wire mpi.Wire) (timings []timing, err error) {
-	j := d.newJob(ctx, ranks, TrialRole, mpi.EnvWire+"="+wire.String(), settings.EnvKeepGoing+"=",
+	j := d.newJob(ctx, ranks, TrialRole, settings.EnvWire+"="+wire.String(), settings.EnvKeepGoing+"=",
 		settings.EnvPatience+"="+cmp.Or(d.Settings.Patience, patience).String())
 	var output bytes.Buffer
 	j.Stdout = &output
