@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/internal/testenv"
 	tasklists "github.com/verbena-mpi/verbena/offload/conformance"
@@ -266,7 +267,8 @@ func (l loopback) datagrams() udp.Link {
 	var link udp.Link = nictest.Socket(l.t, l.ip)
 	if l.v.lossy {
 		i := len(l.v.struck)
-		faulty := fault.Wrap(link, l.v.seed<<32|uint64(i), faults)
+		faulty, err := fault.Wrap(link, l.v.seed<<32|uint64(i), faults)
+		require.NoError(l.t, err)
 		link, l.v.struck = faulty, append(l.v.struck, fault.Counters{})
 		l.t.Cleanup(func() { l.v.struck[i] = faulty.Counters() })
 	}

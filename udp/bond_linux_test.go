@@ -20,7 +20,9 @@ func TestRailsOfOneSubnetLeaveByTheirOwnInterfaces(t *testing.T) {
 		require.NoError(t, err)
 		links = append(links, link)
 	}
-	bond, err := udp.Bond(links[0], fault.Wrap(links[1], 1, fault.Faults{}))
+	wrapped, err := fault.Wrap(links[1], 1, fault.Faults{})
+	require.NoError(t, err)
+	bond, err := udp.Bond(links[0], wrapped)
 	require.NoError(t, err)
 	defer bond.Close()
 	// The kernel asks for a neighbour on the interface that it has chosen. Nobody here has these addresses.

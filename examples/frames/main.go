@@ -78,6 +78,9 @@ func openDevice(loss float64) (verbs.Device, error) {
 		return nil, err
 	}
 	const seed = 1
-	link := fault.Wrap(socket, seed, fault.Faults{Loss: loss / 100})
+	link, err := fault.Wrap(socket, seed, fault.Faults{Loss: loss / 100})
+	if err != nil {
+		return nil, err
+	}
 	return softnic.Open(iwarp.NewUDP(link, iwarp.UDPConfig{}), host.System{})
 }

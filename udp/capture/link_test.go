@@ -17,6 +17,8 @@ func TestBaseIsFoundBeneathACaptureAndFaults(t *testing.T) {
 	recorder, err := capture.Create(filepath.Join(t.TempDir(), "out.pcapng"), 0, nil)
 	require.NoError(t, err)
 	link := sim.New(sim.Config{}).NewHost().Listen()
-	assert.Same(t, link, udp.Base(recorder.Wrap(fault.Wrap(link, 1, fault.Faults{}), capture.UDP)))
+	faulty, err := fault.Wrap(link, 1, fault.Faults{})
+	require.NoError(t, err)
+	assert.Same(t, link, udp.Base(recorder.Wrap(faulty, capture.UDP)))
 	require.NoError(t, recorder.Close())
 }

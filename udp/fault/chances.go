@@ -1,6 +1,8 @@
 package fault
 
 import (
+	"errors"
+	"fmt"
 	"math/rand/v2"
 
 	"github.com/verbena-mpi/verbena/udp"
@@ -18,25 +20,29 @@ type Faults struct {
 	Mark float64
 }
 
-// Counters says how many datagrams each fault has struck. One counts as reordered only if another really passed it.
+// Counters say how many datagrams each fault has struck. One counts as reordered only if another really passed it.
 type Counters struct {
 	Lost, Duplicated, Reordered, Corrupted, Marked int
 }
 
 // Wrap returns a Link that receives from link, and leaves all else to it. It is for plain chances; [Plan.Wrap] has more.
-func Wrap(link udp.Link, seed uint64, faults Faults) *Link {
+// It owns link, even if it fails.
+func Wrap(link udp.Link, seed uint64, faults Faults) (*Link, error) {
 	var rules []rule
 	chances := [...]float64{
 		drop: faults.Loss, duplicate: faults.Duplicate, corrupt: faults.Corrupt, mark: faults.Mark, reorder: faults.Reorder,
 	}
 	for a, chance := range chances {
+		if !(chance >= 0 && chance <= 1) {
+			return nil, errors.Join(fmt.Errorf("fault: a chance must be from 0 to 1, not %v, in %+v", chance, faults), link.Close())
+		}
 		if chance > 0 {
 			r := newRule(action(a))
 			r.chance = chance
 			rules = append(rules, r)
 		}
 	}
-	return newLink(link, rules, Site{}, rand.NewPCG(seed, 0))
+	return newLink(link, rules, Site{}, rand.NewPCG(seed, 0)), nil
 }
 
 // Counters returns the counts so far. It is safe from any goroutine.

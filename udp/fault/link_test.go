@@ -2,6 +2,7 @@ package fault_test
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"net/netip"
 	"slices"
@@ -25,9 +26,18 @@ type bench struct {
 	host *sim.Host
 }
 
-func newBench(seed uint64, faults fault.Faults) bench {
+func newBench(t *testing.T, seed uint64, faults fault.Faults) bench {
 	h := sim.New(sim.Config{}).NewHost()
-	return bench{fault.Wrap(h.Listen(), seed, faults), h}
+	link, err := fault.Wrap(h.Listen(), seed, faults)
+	require.NoError(t, err)
+	return bench{link, h}
+}
+
+func TestChanceOutOfRangeIsRefused(t *testing.T) {
+	for _, faults := range []fault.Faults{{Loss: 5}, {Duplicate: -0.1}, {Reorder: math.NaN()}, {Corrupt: math.Inf(1)}, {Mark: 1.01}} {
+		_, err := fault.Wrap(sim.New(sim.Config{}).NewHost().Listen(), 1, faults)
+		assert.ErrorContains(t, err, "from 0 to 1")
+	}
 }
 
 func count(n uint64) (numbers []uint64) {
@@ -59,13 +69,13 @@ func (b bench) exchange(t *testing.T, numbers []uint64) (got []uint64) {
 }
 
 func TestNoFaultsChangeNothing(t *testing.T) {
-	b := newBench(1, fault.Faults{})
+	b := newBench(t, 1, fault.Faults{})
 	assert.Equal(t, count(200), b.exchange(t, count(200)))
 	assert.Zero(t, b.Counters())
 }
 
 func TestLoss(t *testing.T) {
-	b := newBench(1, fault.Faults{Loss: 0.2})
+	b := newBench(t, 1, fault.Faults{Loss: 0.2})
 	got := b.exchange(t, count(500))
 	assert.IsIncreasing(t, got)
 	assert.InDelta(t, 400, len(got), 40)
@@ -73,13 +83,13 @@ func TestLoss(t *testing.T) {
 }
 
 func TestDuplication(t *testing.T) {
-	b := newBench(1, fault.Faults{Duplicate: 1})
+	b := newBench(t, 1, fault.Faults{Duplicate: 1})
 	assert.Equal(t, []uint64{0, 0, 1, 1, 2, 2}, b.exchange(t, count(3)))
 	assert.Equal(t, fault.Counters{Duplicated: 3}, b.Counters())
 }
 
 func TestReorderingReachesAcrossBatchesButHoldsNothingBack(t *testing.T) {
-	b := newBench(1, fault.Faults{Reorder: 1})
+	b := newBench(t, 1, fault.Faults{Reorder: 1})
 	assert.Equal(t, []uint64{7}, b.exchange(t, []uint64{7}))
 	assert.Zero(t, b.Counters())
 
@@ -87,7 +97,8 @@ func TestReorderingReachesAcrossBatchesButHoldsNothingBack(t *testing.T) {
 	socket, err := udp.Listen(netip.MustParseAddrPort("127.0.0.1:0"))
 	require.NoError(t, err)
 	defer socket.Close()
-	b.Link = fault.Wrap(socket, 1, fault.Faults{Reorder: 1})
+	b.Link, err = fault.Wrap(socket, 1, fault.Faults{Reorder: 1})
+	require.NoError(t, err)
 	var got []uint64
 	for deadline := time.Now().Add(5 * time.Second); b.Counters().Reordered == 0; { // delivery may lag behind sending
 		require.True(t, time.Now().Before(deadline))
@@ -97,7 +108,7 @@ func TestReorderingReachesAcrossBatchesButHoldsNothingBack(t *testing.T) {
 }
 
 func TestReorderingLosesNothing(t *testing.T) {
-	b := newBench(1, fault.Faults{Reorder: 0.2})
+	b := newBench(t, 1, fault.Faults{Reorder: 0.2})
 	got := b.exchange(t, count(500))
 	assert.ElementsMatch(t, count(500), got)
 	passed := 0
@@ -111,7 +122,7 @@ func TestReorderingLosesNothing(t *testing.T) {
 }
 
 func TestCorruptionFlipsOneBit(t *testing.T) {
-	b := newBench(1, fault.Faults{Corrupt: 1, Duplicate: 1})
+	b := newBench(t, 1, fault.Faults{Corrupt: 1, Duplicate: 1})
 	for _, number := range b.exchange(t, make([]uint64, 50)) {
 		assert.Equal(t, 1, bits.OnesCount64(number))
 	}
@@ -119,7 +130,7 @@ func TestCorruptionFlipsOneBit(t *testing.T) {
 }
 
 func TestMarkedDatagramKeepsItsSourceAndGroup(t *testing.T) {
-	b, group := newBench(1, fault.Faults{Mark: 1}), netip.MustParseAddrPort("239.255.0.1:4791")
+	b, group := newBench(t, 1, fault.Faults{Mark: 1}), netip.MustParseAddrPort("239.255.0.1:4791")
 	require.NoError(t, b.Join(group))
 	b.send(t, group, count(1))
 	want := udp.Run{Addr: b.Addr(), Data: make([]byte, 8), Segment: 8, Group: &group, Congested: true}
@@ -128,14 +139,14 @@ func TestMarkedDatagramKeepsItsSourceAndGroup(t *testing.T) {
 }
 
 func TestSeedReplaysTheFaults(t *testing.T) {
-	outcome := func(seed uint64) []uint64 { return newBench(seed, everything).exchange(t, count(200)) }
+	outcome := func(seed uint64) []uint64 { return newBench(t, seed, everything).exchange(t, count(200)) }
 	want := outcome(1)
 	assert.Equal(t, want, outcome(1))
 	assert.NotEqual(t, want, outcome(2))
 }
 
 func TestCountsCanBeReadFromAnotherGoroutine(t *testing.T) {
-	b := newBench(1, everything)
+	b := newBench(t, 1, everything)
 	var reader sync.WaitGroup
 	reader.Go(func() { assert.Less(t, b.Counters().Lost, 200) })
 	b.exchange(t, count(200))

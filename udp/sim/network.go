@@ -25,7 +25,7 @@ var (
 	ErrPanic    = errors.New("sim: panic")
 )
 
-// Counters counts datagrams. Once none is in flight, Sent, Copied and Duplicated add up to Delivered, Lost and all the
+// Counters count datagrams. Once none is in flight, Sent, Copied and Duplicated add up to Delivered, Lost and all the
 // drops.
 type Counters struct {
 	Sent      int // accepted by a link, or injected

@@ -34,7 +34,7 @@ const (
 	Generic Mode = "generic"
 )
 
-// Counters counts the datagrams that took each way.
+// Counters count the datagrams that took each way.
 type Counters struct {
 	RingSent, RingReceived     uint64
 	SocketSent, SocketReceived uint64

@@ -34,8 +34,10 @@ func onEachLink(t *testing.T, test func(*testing.T, *fixture)) {
 			var links []*fault.Link
 			run(t, func() softnic.Transport {
 				faults := fault.Faults{Loss: 0.02, Duplicate: 0.01, Reorder: 0.02, Corrupt: 0.005}
-				links = append(links, fault.Wrap(socket(t), uint64(len(links)), faults))
-				return wire(links[len(links)-1])
+				link, err := fault.Wrap(socket(t), uint64(len(links)), faults)
+				require.NoError(t, err)
+				links = append(links, link)
+				return wire(link)
 			})
 			require.NotZero(t, links[0].Counters().Lost+links[1].Counters().Lost)
 		})

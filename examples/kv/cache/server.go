@@ -23,7 +23,7 @@ type Config struct {
 	Clients int
 }
 
-// Counters describes a server at one moment, and counts what it has done.
+// Counters say what a server holds at one moment, and what it has done.
 type Counters struct {
 	Items, Bytes, Clients, Connections int
 

@@ -69,7 +69,7 @@ func (c *connection) openLink(addr netip.AddrPort) (udp.Link, error) {
 	if c.link, c.Link = link.Limits(), settings.KindOf(link); !c.hasDrop() {
 		return link, nil
 	}
-	return fault.Wrap(link, uint64(c.world.Rank()), fault.Faults{Loss: c.drop / 100}), nil
+	return fault.Wrap(link, uint64(c.world.Rank()), fault.Faults{Loss: c.drop / 100})
 }
 
 func (c *connection) has(features verbs.Features) bool {
