@@ -150,11 +150,11 @@ func (c kvCaller) time(b *testing.B, op string, value []byte) (mean float64) {
 func BenchmarkKV(b *testing.B) {
 	s := newKVSite(b)
 	memcached := s.overTCP(b)
-	connected, busy := s.overVerbs(b, 4000)
+	connected, busy := s.overVerbs(b, 4000, "-busy=1")
 	datagrams, shunned := s.overVerbs(b, 4001, fmt.Sprint("-busy=", math.MaxInt))
 	rings := s
 	rings.Network, rings.xdp = testnet.New(b, 2), true // or the XDP program would see memcached's packets too
-	overRings, onRings := rings.overVerbs(b, 4000)
+	overRings, onRings := rings.overVerbs(b, 4000, "-busy=1")
 	run := func(path string, ours kvCaller, client *cache.Client, sizes ...int) {
 		for _, size := range sizes {
 			value := make([]byte, size)
