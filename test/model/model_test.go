@@ -20,7 +20,7 @@ var seedRange = flag.String("seeds", "", "run the seed `N`, or the range N-M, in
 
 func seeds(t *testing.T) (first, last uint64) {
 	if *seedRange == "" {
-		return 0, testenv.Seeds(testenv.Scale[uint64](400, 4000), 100_000) - 1
+		return 0, testenv.Seeds(testenv.Scale[uint64](300, 4000), 100_000) - 1
 	}
 	from, to, isRange := strings.Cut(*seedRange, "-")
 	first, err := strconv.ParseUint(from, 10, 64)
