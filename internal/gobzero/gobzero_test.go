@@ -96,3 +96,16 @@ func TestTypeWithoutSuchPointersIsNotSearched(t *testing.T) {
 	v := reflect.ValueOf(tree{Kids: map[string]*tree{"a": {}}})
 	assert.Zero(t, testing.AllocsPerRun(10, func() { _, _ = gobzero.Note(v) }))
 }
+
+func FuzzRestore(f *testing.F) {
+	for _, note := range []string{`{"Flag":{}}`, `{"List":{"0":{"N":{}}}}`, `{"Names":{"\"a\"":{"N":{}}}}`, `{"Any":{"N":{}},"Next":{"Real":{}}}`} {
+		f.Add([]byte(note))
+	}
+	f.Fuzz(func(t *testing.T, note []byte) {
+		v := node{Text: new("kept"), List: []leaf{{}, {new(1)}}, Names: map[string]leaf{"a": {}}, Ranks: map[int8]*leaf{1: {}}, Any: leaf{}}
+		_ = gobzero.Restore(reflect.ValueOf(&v).Elem(), note)
+		assert.Equal(t, "kept", *v.Text)
+		assert.Equal(t, 1, *v.List[1].N)
+		assert.Len(t, v.Names, 1)
+	})
+}
