@@ -40,7 +40,7 @@ func TestCGRunsOnEveryWire(t *testing.T) {
 }
 
 func TestCGRefusesArgumentsThatItWouldIgnore(t *testing.T) {
-	for reason, args := range map[string][]string{"name a file with -matrix": {"a.mtx"}, "not both": {"-grid=8", "-matrix=a.mtx"}} {
+	for reason, args := range map[string][]string{`unexpected argument "a.mtx"`: {"a.mtx"}, "not both": {"-grid=8", "-matrix=a.mtx"}} {
 		o := newJob(t, 3, append([]string{programs.Path(t, "cg")}, args...)...).Run()
 		assert.Equal(t, 1, o.Status)
 		assert.Contains(t, o.Stderr, reason)

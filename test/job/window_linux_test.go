@@ -43,8 +43,9 @@ func TestRanksOfOneHostMapAnAllocatedWindow(t *testing.T) {
 
 func TestLargeSharedWindowWorksOrFailsAtCreationS2(t *testing.T) {
 	assert.Equal(t, "filled\nfilled\n", windowJob(t, 2, nil, "", "sharedwin", 100<<20))
-	assert.Regexp(t, `^(AllocateSharedWin: mpi: rank 0: cannot allocate 104857600 bytes[^\n]*\n){2}$`,
-		windowJob(t, 2, nil, "ulimit -f 8", "sharedwin", 100<<20))
+	failures := windowJob(t, 2, nil, "ulimit -f 8", "sharedwin", 100<<20)
+	assert.Regexp(t, `^(AllocateSharedWin: (at rank 0: )?cannot allocate 104857600 bytes[^\n]*\n){2}$`, failures)
+	assert.Contains(t, failures, "at rank 0", "the other rank hears where")
 }
 
 func TestLargeSharedWindowNeedsNoDevShmS2(t *testing.T) {
