@@ -22,8 +22,9 @@ import (
 	"github.com/verbena-mpi/verbena/verbs/cm"
 )
 
-// wave is how many requests, and how many datagrams of noise, the outsider sends between two looks at the heap.
-const wave = 1000
+// wave is how many requests, and how many datagrams of noise, the outsider sends between two looks at the heap. The first wave
+// fills the bounded stores, such as the manager's 1,024 answers, and turns them over.
+const wave = 3000
 
 func openOutsider(t *testing.T, h *sim.Host, wire mpi.Wire) verbs.Device {
 	var transport softnic.Transport
@@ -54,11 +55,11 @@ func TestFloodNeitherStallsAJobNorStaysInItsMemory(t *testing.T) {
 		outside, rounds := network.NewHost(), 0
 		flood := func(to netip.AddrPort) {
 			device, noise := openOutsider(t, outside, wire), make([]byte, 1400)
-			for i := range uint16(wave) {
+			for i := range wave {
 				_, err := cm.Dial(t.Context(), device, to, mpidev.DefaultService, cm.Config{})
 				require.ErrorIs(t, err, verbs.ErrRejected)
 				_, _ = random.Read(noise)
-				network.Inject(netip.AddrPortFrom(device.Addr().Addr(), uint16(random.Uint64())), to, noise[:i])
+				network.Inject(netip.AddrPortFrom(device.Addr().Addr(), uint16(random.Uint64())), to, noise[:i%len(noise)])
 			}
 			require.NoError(t, device.Close())
 		}
@@ -73,7 +74,8 @@ func TestFloodNeitherStallsAJobNorStaysInItsMemory(t *testing.T) {
 					flood(to)
 					before, roundsBefore := liveHeap(), rounds
 					flood(to)
-					assert.Less(t, liveHeap()-before, 64*wave, "bytes that a wave has left behind")
+					// Tables grow and shrink by up to 130 KB. To keep anything of each request would cost far more.
+					assert.Less(t, liveHeap()-before, 100*wave, "bytes that a wave has left behind")
 					assert.Greater(t, rounds, roundsBefore+5)
 				})
 			}
