@@ -35,3 +35,16 @@ func FuzzNames(f *testing.F) {
 		}
 	})
 }
+
+// FuzzParty takes a message as another job's introduction at a port.
+func FuzzParty(f *testing.F) {
+	f.Add(party{}.encode())
+	f.Add(party{id: 7, priority: 1, members: []identity{{job: 1, port: 4791}, {job: 1, worldRank: 1}}}.encode())
+	f.Fuzz(func(t *testing.T, message []byte) {
+		if p, err := decodeParty(message); err == nil {
+			require.Equal(t, message, p.encode())
+		} else {
+			require.ErrorIs(t, err, ErrMismatch)
+		}
+	})
+}

@@ -202,8 +202,7 @@ func (p *Port) answer(ctx context.Context, ours party) (party, int, error) {
 }
 
 func (p *Port) tell(ctx context.Context, peer, tag int, ours party, mode mpidev.Mode) error {
-	message := slices.Concat(binary.BigEndian.AppendUint64(nil, ours.id), []byte{byte(ours.priority)}, bytesOf(ours.members))
-	_, err := p.device.Mailbox().StartSend(mpidev.Data{Buf: message, Type: mpidev.ByteType}, peer, tag, mode).WaitOrCancel(ctx)
+	_, err := p.device.Mailbox().StartSend(mpidev.Data{Buf: ours.encode(), Type: mpidev.ByteType}, peer, tag, mode).WaitOrCancel(ctx)
 	return err
 }
 
@@ -212,15 +211,24 @@ func (p *Port) hear(ctx context.Context, peer, tag int) (theirs party, from int,
 	if err != nil {
 		return party{}, None, err
 	}
-	const idLen, headLen, each = 8, 8 + 1, int(unsafe.Sizeof(identity{}))
 	message := make([]byte, m.Bytes)
 	if _, err = m.StartRecv(mpidev.Data{Buf: message, Type: mpidev.ByteType}).Wait(); err != nil {
 		return party{}, m.Source, err
 	}
+	theirs, err = decodeParty(message)
+	return theirs, m.Source, err
+}
+
+func (p party) encode() []byte {
+	return slices.Concat(binary.BigEndian.AppendUint64(nil, p.id), []byte{byte(p.priority)}, bytesOf(p.members))
+}
+
+func decodeParty(message []byte) (party, error) {
+	const idLen, headLen, each = 8, 8 + 1, int(unsafe.Sizeof(identity{}))
 	if len(message)%each != headLen {
-		return party{}, m.Source, fmt.Errorf("%w: the other job's introduction is malformed", ErrMismatch)
+		return party{}, fmt.Errorf("%w: the other job's introduction is malformed", ErrMismatch)
 	}
-	theirs = party{binary.BigEndian.Uint64(message), Priority(message[idLen]), make([]identity, len(message)/each)}
-	copy(bytesOf(theirs.members), message[headLen:])
-	return theirs, m.Source, nil
+	p := party{binary.BigEndian.Uint64(message), Priority(message[idLen]), make([]identity, len(message)/each)}
+	copy(bytesOf(p.members), message[headLen:])
+	return p, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/internal/sysmem"
 )
@@ -46,4 +47,17 @@ func TestRoomIsWithinEveryLimit(t *testing.T) {
 		assert.Equal(t, c.want, sysmem.Read(root), name)
 	}
 	assert.Equal(t, sysmem.Room{Resident: math.MaxInt64, WithSwap: math.MaxInt64}, sysmem.Read(fstest.MapFS{}))
+}
+
+// FuzzGroups takes a text as the name of the process's group, and as further lines. A limit at the root binds them all.
+func FuzzGroups(f *testing.F) {
+	f.Add("/job_7/step_0")
+	f.Add("/../../outside (deleted)\n4:cpu,memory:/a:b")
+	f.Fuzz(func(t *testing.T, group string) {
+		room := sysmem.Read(fstest.MapFS{
+			"proc/self/cgroup":         {Data: []byte("0::" + group)},
+			"sys/fs/cgroup/memory.max": {Data: []byte("1000\n")},
+		})
+		require.Equal(t, sysmem.Room{Resident: 1000, WithSwap: 1000}, room)
+	})
 }
