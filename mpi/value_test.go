@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -65,6 +66,16 @@ func TestPointersToZeroTravel(t *testing.T) {
 		yields(t)(all)(mpi.AllgatherValues(world, all[world.Rank()]))
 		yields(t)(new(false))(mpi.BcastValue(world, new(false), 0))
 		requireError(t, errOf(mpi.BcastValue(world, options{Name: new(*string)}, 0)), mpi.ErrEncoding, "options.Name")
+	})
+}
+
+func TestFieldThatGobWouldLoseIsRefused(t *testing.T) {
+	type sample struct {
+		time.Time
+		Count int
+	}
+	simulate(t, 2, func(world *mpi.Comm, _ *sim.Host) {
+		requireError(t, errOf(mpi.BcastValue(world, sample{Count: 1}, 0)), mpi.ErrEncoding, "sample.Count would be lost")
 	})
 }
 

@@ -26,7 +26,7 @@ func newCodec(t reflect.Type, outer []reflect.Type) codec {
 		return codec{"Bulk", 1, encodeBulk, decodeBulk}
 	case isFlat(t):
 		return flatCodec(t)
-	case gobzero.MarshalsItself(t) && !embedsMarshaler(t) || slices.Contains(outer, t):
+	case gobzero.MarshalsItself(t) && !gobzero.EmbedsMarshaler(t) || slices.Contains(outer, t):
 	case kind == reflect.String:
 		return codec{"string", 1, encodeString, decodeString}
 	case kind == reflect.Slice && t.Elem() == reflect.TypeFor[byte]():

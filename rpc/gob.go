@@ -34,13 +34,6 @@ func gobCodec(t reflect.Type) codec {
 	return codec{"gob(" + g.shape(t, nil) + ")", 1, g.encode, g.decode}
 }
 
-// embedsMarshaler reports whether t may marshal itself only by the method of an embedded field, which would leave out the others.
-func embedsMarshaler(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool {
-		return f.Anonymous && (gobzero.MarshalsItself(f.Type) || f.Type.Kind() == reflect.Pointer && gobzero.MarshalsItself(f.Type.Elem()))
-	})
-}
-
 // shape is stricter than gob, which would drop the fields that only one side has.
 func (g *gobStreams) shape(t reflect.Type, outer []reflect.Type) string {
 	if i := slices.Index(outer, t); i >= 0 {

@@ -152,6 +152,7 @@ func TestEmbeddedMarshalerHidesNoField(t *testing.T) {
 	}
 	s, c := connect(t)
 	requireEcho(t, s, c, stamped{time.Unix(1, 2).UTC(), "a"})
+	assert.ErrorContains(t, failure(echo(s, c, &stamped{Name: "a"})), "Name would be lost", "behind a pointer it goes by gob")
 
 	fill := rpc.NewMethod[named, int]("fill")
 	fill.Handle(s, func(_ context.Context, n named) (int, error) { return n.WriteAt([]byte(n.Name), 0) })

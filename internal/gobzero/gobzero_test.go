@@ -3,6 +3,7 @@ package gobzero_test
 import (
 	"bytes"
 	"encoding/gob"
+	"math/big"
 	"reflect"
 	"testing"
 	"time"
@@ -74,6 +75,45 @@ func TestWhatCannotBeRestoredIsRefusedByName(t *testing.T) {
 	} {
 		_, err := gobzero.Note(reflect.ValueOf(v))
 		assert.ErrorContains(t, err, text)
+	}
+}
+
+type (
+	stamp  struct{ time.Time }
+	sample struct {
+		time.Time
+		Count int
+	}
+	wrapped struct{ sample }
+	amount  struct{ *big.Int }
+	careful struct {
+		time.Time
+		Count byte
+	}
+)
+
+func (c careful) GobEncode() ([]byte, error) { return c.AppendBinary([]byte{c.Count}) }
+
+func (c *careful) GobDecode(b []byte) error {
+	c.Count = b[0]
+	return c.UnmarshalBinary(b[1:])
+}
+
+func TestFieldBesideAnEmbeddedMarshalerArrivesOrIsRefused(t *testing.T) {
+	when := time.Unix(1e9, 0).UTC()
+	assert.Equal(t, stamp{when}, travel[stamp](t, stamp{when}))
+	assert.Equal(t, sample{Time: when}, travel[sample](t, sample{Time: when}))
+	assert.Equal(t, []careful{{when, 3}}, travel[[]careful](t, []careful{{when, 3}}))
+	for text, v := range map[string]any{
+		"gobzero_test.sample.Count would be lost": sample{when, 3},
+		"[a][1].Count would be lost":              map[string][]*sample{"a": {{}, {Count: 3}}},
+		"'s key.Count would be lost":              map[sample]bool{{when, 3}: true},
+		".Any.sample.Count would be lost":         node{Any: wrapped{sample{when, 3}}},
+		"gobzero_test.amount cannot be decoded":   amount{big.NewInt(3)},
+	} {
+		_, err := gobzero.Note(reflect.ValueOf(v))
+		assert.ErrorContains(t, err, text)
+		assert.ErrorContains(t, err, "give the embedded field a name")
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package gobzero carries the pointers that [encoding/gob] loses. Gob leaves out a field that points to 0, false, "" or
 // anything else that is empty, so that it arrives as nil. The sender takes a [Note] of those fields, which travels beside the
-// value, and the receiver calls [Restore].
+// value, and the receiver calls [Restore]. What gob would lose beyond repair, Note refuses.
 package gobzero
 
 import (
@@ -53,6 +53,9 @@ func find(v reflect.Value) (trail, error) {
 	}
 	switch v.Kind() {
 	case reflect.Struct:
+		if EmbedsMarshaler(v.Type()) {
+			return nil, checkEmbedded(v)
+		}
 		return findInStruct(v)
 	case reflect.Slice, reflect.Array:
 		return findInList(v)
@@ -97,7 +100,9 @@ func findInList(v reflect.Value) (t trail, _ error) {
 
 func findInMap(v reflect.Value) (t trail, _ error) {
 	for key, element := range v.Seq2() {
-		if rest, err := find(key); err != nil || rest != nil {
+		if rest, err := find(key); err != nil {
+			return nil, fmt.Errorf("'s key%w", err)
+		} else if rest != nil {
 			return nil, errors.New(" has a key with a pointer to a zero value, which gob cannot carry")
 		}
 		rest, err := find(element)

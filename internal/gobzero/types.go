@@ -8,9 +8,10 @@ import (
 )
 
 // MarshalsItself reports whether gob leaves the values of t to a method of theirs.
-func MarshalsItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return p.Implements(reflect.TypeFor[gob.GobEncoder]()) || p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]())
+func MarshalsItself(t reflect.Type) bool { return marshals(reflect.PointerTo(t)) }
+
+func marshals(t reflect.Type) bool {
+	return t.Implements(reflect.TypeFor[gob.GobEncoder]()) || t.Implements(reflect.TypeFor[encoding.BinaryMarshaler]())
 }
 
 // isLosable reports whether gob may leave out a field of this type although it is not nil. It sends any struct or array.
@@ -20,7 +21,7 @@ func isLosable(t reflect.Type) bool {
 
 var holders sync.Map // the answers of holdsLosable
 
-// holdsLosable reports whether a value of t can have such a field anywhere. No other value is searched.
+// holdsLosable reports whether a value of t can have such a field anywhere, or an embedded marshaler. No other value is searched.
 func holdsLosable(t reflect.Type) bool {
 	holds, ok := holders.Load(t)
 	if !ok {
@@ -32,7 +33,7 @@ func holdsLosable(t reflect.Type) bool {
 
 func reachesLosable(t reflect.Type, seen map[reflect.Type]bool) bool {
 	if seen[t] || MarshalsItself(t) {
-		return false
+		return EmbedsMarshaler(t)
 	}
 	switch seen[t] = true; t.Kind() {
 	case reflect.Pointer, reflect.Slice, reflect.Array:
