@@ -25,24 +25,34 @@ const (
 	holdsFailure               // the text of the error, so that no rank waits for a value that will never come
 )
 
-func wrap[T any](value T) (p parcel) {
-	defer func() {
-		if r := recover(); r != nil { // from gob, or from the value's own encoder
-			p = failure(fmt.Errorf("panic: %v", r))
-		}
-	}()
+func wrap[T any](value T) parcel {
 	if v := reflect.ValueOf(&value).Elem(); (v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface) && v.IsNil() {
 		return parcel{holdsNil}
 	}
-	buf := bytes.NewBuffer([]byte{holdsGob})
-	if err := gob.NewEncoder(buf).Encode(&value); err != nil {
-		return failure(err)
-	}
-	note, err := gobzero.Note(reflect.ValueOf(&value).Elem())
+	p, err := encodeValue(&value)
 	if err != nil {
 		return failure(err)
 	}
-	return append(buf.Bytes(), note...)
+	return p
+}
+
+func encodeValue[T any](value *T) (_ parcel, err error) {
+	defer gobzero.Catch(&err)
+	buf := bytes.NewBuffer([]byte{holdsGob})
+	if err := gob.NewEncoder(buf).Encode(value); err != nil {
+		return nil, err
+	}
+	note, err := gobzero.Note(reflect.ValueOf(value).Elem())
+	return append(buf.Bytes(), note...), err
+}
+
+func decodeValue[T any](p parcel, value *T) (err error) {
+	defer gobzero.Catch(&err)
+	buf := bytes.NewBuffer(p[1:])
+	if err := gob.NewDecoder(buf).Decode(value); err != nil {
+		return err
+	}
+	return gobzero.Restore(reflect.ValueOf(value).Elem(), buf.Bytes())
 }
 
 func failure(err error) parcel { return append(parcel{holdsFailure}, err.Error()...) }
@@ -65,12 +75,7 @@ func unwrap[T any](p parcel, from int) (T, error) {
 	case !p.is(holdsGob):
 		return zero, fmt.Errorf("%w: rank %d sent a message that is no encoded value", ErrEncoding, from)
 	}
-	buf := bytes.NewBuffer(p[1:])
-	err := gob.NewDecoder(buf).Decode(&value)
-	if err == nil {
-		err = gobzero.Restore(reflect.ValueOf(&value).Elem(), buf.Bytes())
-	}
-	if err != nil {
+	if err := decodeValue(p, &value); err != nil {
 		return zero, fmt.Errorf("%w: the value from rank %d is no %v: %w", ErrEncoding, from, reflect.TypeFor[T](), err)
 	}
 	return value, nil

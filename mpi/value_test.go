@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"errors"
 	"fmt"
+	"math/big"
 	"testing"
 	"time"
 
@@ -76,6 +77,15 @@ func TestFieldThatGobWouldLoseIsRefused(t *testing.T) {
 	}
 	simulate(t, 2, func(world *mpi.Comm, _ *sim.Host) {
 		requireError(t, errOf(mpi.BcastValue(world, sample{Count: 1}, 0)), mpi.ErrEncoding, "sample.Count would be lost")
+	})
+}
+
+func TestDecoderThatPanicsIsAnError(t *testing.T) {
+	type amount struct{ *big.Int } // whose method finds the pointer nil
+	simulate(t, 1, func(world *mpi.Comm, _ *sim.Host) {
+		require.NoError(t, mpi.SendValue(world, []amount{{}}, 0, 0))
+		_, _, err := mpi.RecvValue[[]amount](world, 0, 0)
+		requireError(t, err, mpi.ErrEncoding, "panic")
 	})
 }
 

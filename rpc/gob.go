@@ -65,7 +65,8 @@ func (g *gobStreams) shape(t reflect.Type, outer []reflect.Type) string {
 	return t.Kind().String()
 }
 
-func (g *gobStreams) encode(m *message, p unsafe.Pointer) error {
+func (g *gobStreams) encode(m *message, p unsafe.Pointer) (err error) {
+	defer gobzero.Catch(&err)
 	if kind := g.t.Kind(); kind == reflect.Chan || kind == reflect.Func { // gob would skip the field
 		return fmt.Errorf("a %v has no encoding", g.t)
 	}
@@ -96,7 +97,8 @@ func (g *gobStreams) encode(m *message, p unsafe.Pointer) error {
 	return nil
 }
 
-func (g *gobStreams) decode(m *message, p unsafe.Pointer) error {
+func (g *gobStreams) decode(m *message, p unsafe.Pointer) (err error) {
+	defer gobzero.Catch(&err)
 	note, errNote := m.takeBytes()
 	preamble, errPreamble := m.takeBytes()
 	value, err := m.takeBytes()

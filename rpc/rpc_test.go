@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"io"
+	"math/big"
 	"math/rand/v2"
 	"net"
 	"net/netip"
@@ -170,7 +171,9 @@ func TestValuesThatCannotTravelAreErrors(t *testing.T) {
 		failure(echo(s, c, map[int]rpc.Bulk{1: bulk})),
 		failure(echo(s, c, &bulk)),
 		failure(echo(s, c, new(*int))),
-		failure(echo(s, c, bulk)), // as a reply
+		failure(echo(s, c, []*struct{ *time.Time }{{}})),       // its encoder panics
+		failure(echo(s, c, map[int]struct{ *big.Int }{1: {}})), // its decoder does
+		failure(echo(s, c, bulk)),                              // as a reply
 		failure(echo(s, c, make([]byte, rpc.MaxMessage-3))),
 	} {
 		assert.ErrorIs(t, err, rpc.ErrEncoding)

@@ -104,6 +104,10 @@ func TestFieldBesideAnEmbeddedMarshalerArrivesOrIsRefused(t *testing.T) {
 	assert.Equal(t, stamp{when}, travel[stamp](t, stamp{when}))
 	assert.Equal(t, sample{Time: when}, travel[sample](t, sample{Time: when}))
 	assert.Equal(t, []careful{{when, 3}}, travel[[]careful](t, []careful{{when, 3}}))
+	var spent struct{ big.Int }
+	spent.Sub(big.NewInt(5), big.NewInt(5))
+	arrived := travel[struct{ big.Int }](t, spent)
+	assert.Zero(t, arrived.Sign())
 	for text, v := range map[string]any{
 		"gobzero_test.sample.Count would be lost": sample{when, 3},
 		"[a][1].Count would be lost":              map[string][]*sample{"a": {{}, {Count: 3}}},
@@ -114,6 +118,21 @@ func TestFieldBesideAnEmbeddedMarshalerArrivesOrIsRefused(t *testing.T) {
 		_, err := gobzero.Note(reflect.ValueOf(v))
 		assert.ErrorContains(t, err, text)
 		assert.ErrorContains(t, err, "give the embedded field a name")
+	}
+}
+
+func TestFieldOfAnUnexportedEmbeddedTypeIsRefusedUnlessEmpty(t *testing.T) {
+	type base struct{ ID, cache int }
+	type outer struct {
+		*base
+		leaf
+		error
+		M int
+	}
+	assert.Equal(t, outer{M: 1}, travel[outer](t, outer{base: &base{cache: 1}, M: 1}))
+	for text, v := range map[string]outer{"outer.base.ID would be lost": {base: &base{ID: 7}}, "outer.leaf.N would be lost": {leaf: leaf{new(0)}}} {
+		_, err := gobzero.Note(reflect.ValueOf(v))
+		assert.ErrorContains(t, err, text)
 	}
 }
 

@@ -31,6 +31,13 @@ func Note(v reflect.Value) ([]byte, error) {
 	return json.Marshal(t)
 }
 
+// Catch, when deferred, makes an error of a panic. Gob passes on those of a value's own methods.
+func Catch(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("panic: %v", r)
+	}
+}
+
 func findInField(v reflect.Value) (trail, error) {
 	if !isLosable(v.Type()) || v.IsNil() {
 		return find(v)
@@ -54,7 +61,7 @@ func find(v reflect.Value) (trail, error) {
 	switch v.Kind() {
 	case reflect.Struct:
 		if EmbedsMarshaler(v.Type()) {
-			return nil, checkEmbedded(v)
+			return nil, checkMarshaled(v)
 		}
 		return findInStruct(v)
 	case reflect.Slice, reflect.Array:
@@ -75,10 +82,14 @@ func (t trail) with(step string, rest trail) trail {
 
 func findInStruct(v reflect.Value) (t trail, _ error) {
 	for f, field := range v.Fields() {
-		if !f.IsExported() {
-			continue
+		var rest trail
+		var err error
+		if f.IsExported() {
+			rest, err = findInField(field)
+		} else if isSkipped(f) {
+			err = checkSkipped(field)
 		}
-		if rest, err := findInField(field); err != nil {
+		if err != nil {
 			return nil, fmt.Errorf(".%s%w", f.Name, err)
 		} else if rest != nil {
 			t = t.with(f.Name, rest)

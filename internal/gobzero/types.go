@@ -21,7 +21,8 @@ func isLosable(t reflect.Type) bool {
 
 var holders sync.Map // the answers of holdsLosable
 
-// holdsLosable reports whether a value of t can have such a field anywhere, or an embedded marshaler. No other value is searched.
+// holdsLosable reports whether a value of t can have such a field anywhere, or one that embedding hides.
+// No other value is searched.
 func holdsLosable(t reflect.Type) bool {
 	holds, ok := holders.Load(t)
 	if !ok {
@@ -42,7 +43,7 @@ func reachesLosable(t reflect.Type, seen map[reflect.Type]bool) bool {
 		return reachesLosable(t.Key(), seen) || reachesLosable(t.Elem(), seen)
 	case reflect.Struct:
 		for f := range t.Fields() {
-			if f.IsExported() && (isLosable(f.Type) || reachesLosable(f.Type, seen)) {
+			if isSkipped(f) || f.IsExported() && (isLosable(f.Type) || reachesLosable(f.Type, seen)) {
 				return true
 			}
 		}
