@@ -35,6 +35,20 @@ func complete(t *testing.T, line string) string {
 	return strings.Join(strings.Fields(execute(t, words...)), " ")
 }
 
+func TestUnknownShellOrTopicIsAnError(t *testing.T) {
+	for line, want := range map[string]string{
+		"completion": "bash, fish", "completion ksh": "bash, fish", "help nope": `unknown command "nope"`,
+	} {
+		var out strings.Builder
+		root := rootCommand()
+		root.SetArgs(strings.Fields(line))
+		root.SetOut(&out)
+		assert.ErrorContains(t, root.Execute(), want)
+		assert.Empty(t, out.String())
+	}
+	assert.Contains(t, execute(t, "help", "run"), "verbena run")
+}
+
 func eachCommand(cmd *cobra.Command, f func(*cobra.Command)) {
 	if !cmd.Hidden {
 		f(cmd)
@@ -124,6 +138,9 @@ func TestShellsComplete(t *testing.T) {
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	eachCommand(rootCommand(), func(cmd *cobra.Command) {
+		if cmd.HasParent() && cmd.Parent().Name() == "completion" {
+			return // cobra has written those into each shell's help
+		}
 		assert.Contains(t, cmd.Example, cmd.CommandPath())
 		for line := range strings.Lines(cmd.Example) {
 			_, line, _ = strings.Cut(line, "verbena ")

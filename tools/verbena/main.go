@@ -44,7 +44,31 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(runCommand(), agentCommand(), benchCommand(), tuneCommand(), doctorCommand(), rpingCommand(), pingpongCommand(), peerCommand(), dumpCommand(), simCommand())
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	completeFlags(root)
+	refuseUnknownTopics(root)
 	return root
+}
+
+// refuseUnknownTopics is for the two commands that cobra adds. It would answer a wrong word with help and success, and a shell
+// would then source that as its completion.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Example = "  verbena help run"
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion":
+			cmd.Example = "  verbena completion bash >~/.local/share/bash-completion/completions/verbena"
+			cmd.RunE = func(*cobra.Command, []string) error {
+				return errors.New("name a shell: bash, fish, powershell or zsh")
+			}
+			cmd.Args = cobra.ArbitraryArgs
+		}
+	}
 }
 
 func exitStatus(err error) int {
