@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -31,7 +30,7 @@ func (n *Numbers[C]) Open(conn C, number verbs.QPN) error {
 	if number == 0 {
 		drawn, ok := n.Add(conn)
 		if !ok {
-			return errors.New("softnic: no queue-pair number is free")
+			return fmt.Errorf("softnic: the device has %d queue pairs, which is the most", MaxQP)
 		}
 		number = verbs.QPN(drawn)
 	} else if err := queue.CheckQPN(number); err != nil {
