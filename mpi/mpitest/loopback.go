@@ -77,7 +77,8 @@ func (j *job) watch(done <-chan struct{}) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	var last uint64
-	for still := time.Duration(0); ; {
+	// One census proves nothing: a timer may have fired since the survey, and its goroutine be gone. So waiting must last too.
+	for still, waiting := time.Duration(0), time.Duration(0); ; {
 		select {
 		case <-done:
 			return
@@ -87,13 +88,17 @@ func (j *job) watch(done <-chan struct{}) {
 		}
 		progress, moving, blocked := sum(j.survey(0))
 		if still += tick; moving || progress != last {
-			still, last = 0, progress
+			still, waiting, last = 0, 0, progress
 			continue
 		}
-		switch most, sites := j.census(); {
+		most, sites := j.census()
+		if waiting += tick; most != report.Waiting || !blocked {
+			waiting = 0
+		}
+		switch {
 		case most == report.Working:
 			still = 0
-		case most == report.Waiting && blocked && still >= stillness && !j.dealsWithOthers(), still >= longStillness:
+		case waiting >= stillness && !j.dealsWithOthers(), still >= longStillness:
 			j.end(&deadlock{report: describe(j.survey(report.MaxListed), sites)})
 		}
 	}
