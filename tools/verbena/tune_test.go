@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,15 +19,26 @@ func newTune(t *testing.T, args ...string) *job {
 	return newCommand(t, append([]string{"tune"}, args...)...)
 }
 
+// tuneLongEnough does as tune advises, since a busy machine measures less in the same time.
+func tuneLongEnough(t *testing.T, tuning func(time string) *job) outcome {
+	for limit := 3 * time.Second; ; limit *= 3 {
+		if o := tuning(limit.String()).run(); limit > 20*time.Second || !strings.Contains(o.stderr, "too short to measure") {
+			require.Zero(t, o.status, o.stderr)
+			return o
+		}
+	}
+}
+
 var finding = regexp.MustCompile(`(?m)^# (\w+) of (\d+) bytes on (\d+) ranks: (\S+)`)
 
 func TestTunedTableIsObeyed(t *testing.T) {
 	t.Parallel()
 	path := writeFile(t, "an older table")
-	tuning := newTune(t, onHosts(twoHosts, "-n", "3", "--groups", "2", "-s", "16,32K", "-t", "3s", "-o", path, "--progress", "allreduce", "barrier")...)
-	tuning.Env = append(tuning.Env, "VERBENA_TUNING="+path)
-	o := tuning.run()
-	require.Zero(t, o.status, o.stderr)
+	o := tuneLongEnough(t, func(time string) *job {
+		tuning := newTune(t, onHosts(twoHosts, "-n", "3", "--groups", "2", "-s", "16,32K", "-t", time, "-o", path, "--progress", "allreduce", "barrier")...)
+		tuning.Env = append(tuning.Env, "VERBENA_TUNING="+path)
+		return tuning
+	})
 	assert.Contains(t, o.stderr, "[1/6] Barrier of 0 bytes on 3 ranks: ")
 
 	text, err := os.ReadFile(path)
@@ -44,8 +56,7 @@ func TestTunedTableIsObeyed(t *testing.T) {
 func TestTuneTriesEveryCollective(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
-	o := newTune(t, "-n", "3", "-s", "64", "-t", "4s", "--reproducible").run()
-	require.Zero(t, o.status, o.stderr)
+	o := tuneLongEnough(t, func(time string) *job { return newTune(t, "-n", "3", "-s", "64", "-t", time, "--reproducible") })
 	assert.NotContains(t, o.stderr, "[1/", "progress is for a terminal")
 	if o.stderr == "" { // or else it says how many it had no time for
 		assert.Len(t, finding.FindAllString(o.stdout, -1), 11)
