@@ -31,7 +31,7 @@ func Note(v reflect.Value) ([]byte, error) {
 	return json.Marshal(t)
 }
 
-// Catch, when deferred, makes an error of a panic. Gob passes on those of a value's own methods.
+// Catch makes an error of a panic, and must be deferred. Gob passes on those of a value's own methods.
 func Catch(err *error) {
 	if r := recover(); r != nil {
 		*err = fmt.Errorf("panic: %v", r)
