@@ -36,16 +36,16 @@ func openWith(t *testing.T, variables string) error {
 
 func TestForeignLaunchersGetARemedyL1(t *testing.T) {
 	for variables, want := range map[string]string{
-		"SLURM_STEP_NUM_TASKS=4":                           "srun --mpi=pmi2",
-		"SLURM_STEP_NUM_TASKS=4 PMIX_RANK=0":               "srun --mpi=pmi2",
-		"OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=0":               "Open MPI's mpiexec offers only PMIx, so start the job with verbena run",
-		"PMIX_RANK=0":                                      "the launcher offers only PMIx",
-		"PMIX_RANK=1 SLURM_STEP_NUM_TASKS=1":               "the launcher offers only PMIx",
-		"FLUX_JOB_SIZE=4":                                  "flux run -o pmi=simple",
-		"PMI_SIZE=4 PMI_RANK=0":                            "PMI_SIZE is 4, but PMI_FD is not set",
-		"PMI_PORT=" + freeAddress() + " PMI_ID=0":          "PMI_PORT=127.0.0.1:",
-		"PMI_PORT=" + freeAddress() + " PMI_ID=unexpected": `PMI_ID="unexpected" is not a number`,
-		"PMI_PORT=" + freeAddress() + " VERBENA_SIZE=1":    `PMI_ID="" is not a number`,
+		"SLURM_STEP_NUM_TASKS=4":                            "srun --mpi=pmi2",
+		"SLURM_STEP_NUM_TASKS=4 PMIX_RANK=0":                "srun --mpi=pmi2",
+		"OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=0":                "Open MPI's mpiexec offers only PMIx, so start the job with verbena run",
+		"PMIX_RANK=0":                                       "the launcher offers only PMIx",
+		"PMIX_RANK=1 SLURM_STEP_NUM_TASKS=1":                "the launcher offers only PMIx",
+		"FLUX_JOB_SIZE=4":                                   "flux run -o pmi=simple",
+		"PMI_SIZE=4 PMI_RANK=0":                             "PMI_SIZE is 4, but PMI_FD is not set",
+		"PMI_PORT=" + freeAddress(t) + " PMI_ID=0":          "PMI_PORT=127.0.0.1:",
+		"PMI_PORT=" + freeAddress(t) + " PMI_ID=unexpected": `PMI_ID="unexpected" is not a number`,
+		"PMI_PORT=" + freeAddress(t) + " VERBENA_SIZE=1":    `PMI_ID="" is not a number`,
 	} {
 		assert.ErrorContains(t, openWith(t, variables), want, variables)
 	}

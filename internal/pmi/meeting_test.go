@@ -108,7 +108,7 @@ func TestStrangersNeitherFailNorStallAMeetingN10(t *testing.T) {
 func TestLongWaitIsExplainedAndSilentStrangerDroppedN10(t *testing.T) {
 	testenv.Slow(t)
 	v := newVenue(t, 3)
-	zero, astray := v.start(0, "VERBENA_MEET_TIMEOUT=20s"), v.start(2, "VERBENA_MEET_TIMEOUT=20s", "VERBENA_MEET="+freeAddress())
+	zero, astray := v.start(0, "VERBENA_MEET_TIMEOUT=20s"), v.start(2, "VERBENA_MEET_TIMEOUT=20s", "VERBENA_MEET="+freeAddress(t))
 	one, stranger := v.start(1), v.dial()
 	_, err := io.ReadAll(stranger)
 	require.NoError(t, err)
@@ -185,7 +185,7 @@ func setMeeting(t *testing.T, rank string) {
 	clearEnvironment(t)
 	t.Setenv("VERBENA_RANK", rank)
 	t.Setenv("VERBENA_SIZE", "2")
-	t.Setenv("VERBENA_MEET", freeAddress())
+	t.Setenv("VERBENA_MEET", freeAddress(t))
 	t.Setenv("VERBENA_SECRET_FILE", secretFile(t, secret))
 }
 

@@ -5,14 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -20,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/verbena-mpi/verbena/internal/pmi"
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 const (
@@ -141,20 +140,8 @@ type venue struct {
 	env     []string
 }
 
-// Ports below the ephemeral ones are not taken by chance between the check and their use.
-var (
-	firstPort = 10000 + rand.Int32N(15000)
-	portsUsed atomic.Int32
-)
-
-func freeAddress() string {
-	for {
-		address := fmt.Sprint("127.0.0.1:", firstPort+portsUsed.Add(1))
-		if l, err := net.Listen("tcp", address); err == nil {
-			vacate(l)
-			return address
-		}
-	}
+func freeAddress(t *testing.T) string {
+	return fmt.Sprint("127.0.0.1:", testenv.FreePort(t, "127.0.0.1"))
 }
 
 // vacate frees a port at once, even if a process that another test is starting has a copy of the listener.
@@ -167,7 +154,7 @@ func vacate(l net.Listener) {
 
 func newVenue(t *testing.T, size int) *venue {
 	t.Parallel()
-	address := freeAddress()
+	address := freeAddress(t)
 	return &venue{t, address, []string{fmt.Sprint("VERBENA_SIZE=", size), "VERBENA_MEET=" + address, withSecret(t, secret)}}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/layers"
 )
 
@@ -88,7 +89,7 @@ func TestPeerRawRefusesMistakes(t *testing.T) {
 	t.Parallel()
 	refuses(t, "peer raw", map[string]string{"": "--remote"})
 	for input, want := range map[string]string{"\nxyz\n": "line 2: a packet must be pairs", "0102": "--verbatim"} {
-		port := freePort(t, "127.0.0.1")
+		port := testenv.FreePort(t, "127.0.0.1")
 		cmd := newTool(t, "peer raw --local 127.0.0.1:%d --remote 127.0.0.1:%d", port, port)
 		cmd.Stdin = strings.NewReader(input)
 		cmd.run().expect(t, 1, want)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 // A rig is the flags of two peers that face each other. Flags that come later replace these.
@@ -19,7 +21,7 @@ type rig struct {
 
 func newRig(t *testing.T, kind string) rig {
 	t.Parallel()
-	address := func() string { return fmt.Sprint("127.0.0.1:", freePort(t, "127.0.0.1")) }
+	address := func() string { return fmt.Sprint("127.0.0.1:", testenv.FreePort(t, "127.0.0.1")) }
 	r := rig{t: t, targetAddr: address(), clientAddr: address()}
 	const side = "peer --type %s --qkey 0x77 --local %s --qpn %s --psn %s --remote %s --remote-qpn %s --remote-psn %s"
 	r.target = fmt.Sprintf(side, kind, r.targetAddr, "0x12", "7", r.clientAddr, "0x11", "0xfffffe") + " --rkey 0xabc --addr 0x1000"

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/netip"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 // newTool returns a verbena command, with its arguments split at spaces.
@@ -77,27 +77,12 @@ func refuses(t *testing.T, command string, errors map[string]string) {
 	}
 }
 
-// freePort returns a UDP port that nothing uses at a loopback address. It skips the test if the host lacks the address.
-func freePort(t *testing.T, ip string) int {
-	return probe(t, netip.AddrPortFrom(netip.MustParseAddr(ip), 0))
-}
-
 // ownLoopback returns a loopback address at which the test can have port 4791 to itself. It skips the test on a host that
 // has only 127.0.0.1, or that keeps the port for a RoCE device.
 func ownLoopback(t *testing.T) netip.Addr {
 	ip := netip.AddrFrom4([4]byte{127, byte(1 + rand.N(254)), byte(rand.N(256)), byte(1 + rand.N(254))})
-	probe(t, netip.AddrPortFrom(ip, 4791))
-	return ip
-}
-
-func probe(t *testing.T, addr netip.AddrPort) (port int) {
-	// A process that a parallel test forks meanwhile would hold the socket for a moment after it is closed here.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(addr))
-	if err != nil {
+	if err := testenv.Probe(ip.String(), 4791); err != nil {
 		t.Skip(err)
 	}
-	defer conn.Close()
-	return conn.LocalAddr().(*net.UDPAddr).Port
+	return ip
 }

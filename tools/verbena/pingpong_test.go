@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/verbena-mpi/verbena/internal/testenv"
 )
 
 // startPingpong returns a server and its TCP port.
@@ -39,7 +41,7 @@ func TestPingpongSharesAnAddress(t *testing.T) {
 	for _, ip := range []string{"127.0.0.1", "::1"} {
 		t.Run(ip, func(t *testing.T) {
 			t.Parallel()
-			flags := fmt.Sprintf("-n 20 --udp-port %d", freePort(t, ip))
+			flags := fmt.Sprintf("-n 20 --udp-port %d", testenv.FreePort(t, ip))
 			server, port := startPingpong(t, "-a %s %s", ip, flags)
 			newTool(t, "pingpong -p %s %s %s", port, flags, ip).run().expect(t, 0, "20 iters in")
 			server.wait().expect(t, 0, "20 iters in")

@@ -2,13 +2,12 @@ package main
 
 import (
 	"fmt"
-	"net"
 	"os"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/verbena-mpi/verbena/internal/testenv"
 	"github.com/verbena-mpi/verbena/mpi"
 )
 
@@ -17,25 +16,13 @@ func onEachWire(t *testing.T, ip string, test func(t *testing.T, flags string)) 
 	for _, wire := range mpi.Wires() {
 		t.Run(fmt.Sprint(wire, " ", ip), func(t *testing.T) {
 			t.Parallel()
-			flag, port := "-p", freePort(t, ip)
-			switch wire {
-			case mpi.RoCE:
+			flag, port := "-p", testenv.FreePort(t, ip)
+			if wire == mpi.RoCE {
 				flag = "--udp-port"
-			case mpi.IWARPTCP:
-				port = freeTCPPort(t, ip)
 			}
 			test(t, fmt.Sprintf("--wire %v -a %s %s %d", wire, ip, flag, port))
 		})
 	}
-}
-
-func freeTCPPort(t *testing.T, ip string) int {
-	syscall.ForkLock.RLock() // as in probe
-	defer syscall.ForkLock.RUnlock()
-	listener, err := net.Listen("tcp", net.JoinHostPort(ip, "0"))
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }
 
 func TestRpingOnEachWire(t *testing.T) {
@@ -102,7 +89,7 @@ func TestRpingSaysWhatWentWrong(t *testing.T) {
 
 func TestRpingOverTCPSaysWhatWentWrong(t *testing.T) {
 	t.Parallel()
-	flags := fmt.Sprintf("--wire iwarp-tcp -a 127.0.0.1 -p %d", freeTCPPort(t, "127.0.0.1"))
+	flags := fmt.Sprintf("--wire iwarp-tcp -a 127.0.0.1 -p %d", testenv.FreePort(t, "127.0.0.1"))
 	newTool(t, "rping -c %s", flags).run().expect(t, 1, "nothing listens")
 	server := startServer(t, "rping -s %s", flags)
 	newTool(t, "rping -s %s", flags).run().expect(t, 1, "address already in use")
